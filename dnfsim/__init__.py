@@ -1,0 +1,53 @@
+"""Differentiable dynamic neural fields in JAX.
+
+The public names load on first use, because importing JAX takes seconds and `dnfsim --help` should not.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "core.axes": ["Axis"],
+    "core.connection": ["Connection", "Weights"],
+    "core.convolution": ["Kernel"],
+    "core.errors": ["DataError", "DnfsimError", "ModelError"],
+    "core.model": ["DiscreteModel", "Flow", "Model", "Moment"],
+    "core.network": ["Network"],
+    "core.parameters": ["Parameter", "parameter"],
+    "core.part": ["Part", "PartMoment"],
+    "engine.probes": ["Probe", "View"],
+    "engine.recorders": ["Recorder", "RunningMax", "RunningMean", "RunningMin"],
+    "engine.run": ["Run", "Snapshot", "Status"],
+    "engine.simulate": ["simulate"],
+    "engine.steppers": ["Adaptive"],
+    "fields.field": ["Field", "Node"],
+    "fields.inputs": ["ArrayInput", "Boost", "GaussInput"],
+    "fields.kernels": ["FreeKernel", "GaussKernel", "GlobalKernel", "MexicanHat"],
+    "fields.memory": ["HebbianMemory", "MemoryTrace"],
+    "fields.noise": ["Noise"],
+    "fields.transform": ["TransformField"],
+    "analysis.peak": ["PeakPosition"],
+    "analysis.place_to_rate": ["PlaceToRate"],
+    "analysis.threshold": ["ThresholdTime"],
+    "io.labelled": ["to_xarray"],
+    "io.tables": ["read_table"],
+    "sweeping.grid": ["sweep"],
+    "fitting.fit": ["Fit", "fit"],
+    "fitting.observations": ["Observations"],
+    "datasets.vowels": ["peterson_barney"],
+    "models.cues.listener": ["Listener"],
+    "models.cues.tokens": ["Tokens"],
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'dnfsim' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dnfsim.{_HOME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

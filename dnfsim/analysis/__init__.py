@@ -1,0 +1,1 @@
+"""Read-outs: from activation to behaviour."""

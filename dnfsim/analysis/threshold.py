@@ -1,0 +1,35 @@
+"""When a signal first reaches a threshold: the model's reaction time."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.engine.recorders import Recorder
+
+
+class ThresholdTime(Recorder):
+    """The time at which a signal first reaches `threshold`, site by site; NaN if it never does.
+
+    The time is interpolated between steps, so it has a gradient.
+
+    Args:
+        probe: What to watch, such as `"max:u"` for a field's first peak.
+        threshold: The level to reach.
+    """
+
+    threshold: Parameter = parameter(0.0)
+
+    def start(self, value: jax.Array, time: jax.Array) -> Any:
+        return jnp.full(value.shape, jnp.nan), value, time
+
+    def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
+        crossing, before, then = memory
+        crosses = jnp.isnan(crossing) & (value >= self.threshold)
+        rises = crosses & (value > before)
+        overshoot = jnp.where(rises, value - self.threshold, 0.0) / jnp.where(rises, value - before, 1.0)
+        return jnp.where(crosses, time - overshoot * (time - then), crossing), value, time
+
+    def finish(self, memory: Any, value: jax.Array) -> jax.Array:
+        return memory[0]

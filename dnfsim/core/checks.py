@@ -1,0 +1,48 @@
+"""Whether parameter values are allowed: as an error on the host, or as a flag inside a compiled run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.errors import ModelError
+from dnfsim.core.parameters import RANGES
+from dnfsim.core.paths import entries, resolve
+
+_ROUNDING = 1 - 1e-6  # a step equal to a time constant passes in float32 too
+
+
+def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: float = 0.0) -> None:
+    """Raise if a parameter is out of its range, or is a time constant shorter than `step`.
+
+    `values` holds candidates by path, in any number, that stand in for the model's own.
+    Traced values cannot be seen from here: `values_are_valid` covers them.
+    """
+    known = entries(model)
+    candidates = {path: entry.value for path, entry in known.items()} | dict(values or {})
+    for path, candidate in candidates.items():
+        kind = resolve(known, path)[0].kind
+        if kind is None or isinstance(candidate, jax.core.Tracer):
+            continue
+        value = np.asarray(candidate)
+        wrong = value[~RANGES[kind].holds(value)]
+        if wrong.size:
+            raise ModelError(f"{path} is {wrong[0]:g}, which is not allowed. Make it {RANGES[kind].words}.")
+        if kind == "time constant" and value.min() < step * _ROUNDING:
+            raise ModelError(
+                f"The step dt={step:g} is too large for {path} = {value.min():g}: no step may be longer "
+                f"than the fastest time constant. Try dt={value.min() / 10:g}, or a longer {path}."
+            )
+
+
+def values_are_valid(model: Any, step: float) -> jax.Array:
+    """The test of `check_values`, for traced values."""
+    valid = jnp.array(True)
+    for entry in entries(model).values():
+        if entry.kind is not None:
+            valid &= jnp.all(RANGES[entry.kind].holds(entry.value))
+        if entry.kind == "time constant":
+            valid &= jnp.all(entry.value >= step * _ROUNDING)
+    return valid

@@ -1,0 +1,117 @@
+"""Connections: how one part's output becomes another's input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.axes import Axes, Names, as_names, describe, locate, shape_of, without
+from dnfsim.core.convolution import Kernel, Operator
+from dnfsim.core.errors import ModelError
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.paths import below
+from dnfsim.core.projection import align, contract, integrate
+
+Transmit = Callable[[jax.Array, jax.Array | None], jax.Array]
+
+
+class Weights(eqx.Module):
+    """Weights that replace some axes of a connection's source by axes of its target.
+
+    Args:
+        values: An array on the axes `shared`, `source` and `target`, in that order.
+        source: The axes that are summed over, site by site with no factor for their spacing.
+        target: The axes that take their place.
+        shared: Axes of the source that stay, with weights of their own at each site.
+
+    With no axes named, the weights lead from all of the source's axes to all of the target's.
+    """
+
+    values: Parameter = parameter()
+    source: Names = eqx.field(static=True, default=(), converter=as_names)
+    target: Names = eqx.field(static=True, default=(), converter=as_names)
+    shared: Names = eqx.field(static=True, default=(), converter=as_names)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        """The weights as a function of the source's output, and the axes of its result."""
+        named = self.source or self.target or self.shared
+        summed = tuple(source[i] for i in locate(source, self.source)) if named else source
+        made = tuple(target[i] for i in locate(target, self.target)) if named else target
+        kept = without(source, as_names(summed))
+        shared = tuple(kept[i] for i in locate(kept, self.shared))
+        expected = shape_of(shared + summed + made)
+        if self.values.shape != expected:
+            raise ModelError(
+                f"the weights have shape {self.values.shape}, but {describe(shared + summed + made)} "
+                f"needs {expected}. Put the source's axes before the target's."
+            )
+        new = [("new", axis) for axis in made]
+        labels = [*shared, *summed, *new]
+        return lambda values: contract(values, source, self.values, labels, [*kept, *new]), kept + made
+
+
+def _as_weights(weights: Any) -> Weights | None:
+    return weights if weights is None or isinstance(weights, Weights) else Weights(weights)
+
+
+class Connection(eqx.Module):
+    """Adds one part's output to another's input, matching their axes by name.
+
+    The output passes through `weights`, is integrated over the axes that the target lacks, smoothed by
+    `kernel`, scaled by `strength` and `gate`, and spread as a ridge along the axes that it lacks itself.
+
+    Args:
+        source: A part's name for its output, or any other signal, such as `"u/state"`.
+        target: A part's name, or `"part/port"` where it has several ports.
+        strength: A gain. Negative values inhibit.
+        kernel: Acts along the axes that source and target have in common.
+        weights: An array on the source's axes followed by the target's, or `Weights`.
+        gate: A part whose output multiplies the signal, site by site. It acts at the target if the target
+            has all of its axes, and otherwise at the source.
+        sum_over: Axes to integrate over even though the target has them too, or has none in common.
+    """
+
+    source: str = eqx.field(static=True)
+    target: str = eqx.field(static=True)
+    strength: Parameter = parameter(1.0)
+    kernel: Kernel | None = None
+    weights: Any = eqx.field(default=None, converter=_as_weights)
+    gate: str | None = eqx.field(static=True, default=None)
+    sum_over: Names = eqx.field(static=True, default=(), converter=as_names)
+
+    def derive(self, source: Axes, target: Axes, gate: Axes, varied: frozenset[str]) -> Transmit:
+        """The connection as a function of the source's and the gate's outputs."""
+        weigh, weighed = self.weights.operator(source, target) if self.weights else (_unchanged, source)
+        locate(weighed, self.sum_over)
+        left = without(weighed, self.sum_over)
+        kept = tuple(axis for axis in left if axis in target)
+        if left and target and not kept:
+            raise ModelError(
+                f"{self.source!r} is on {describe(weighed)} and {self.target!r} is on {describe(target)}, "
+                "with no axis in common. Use the same Axis in both, give weights, or pass "
+                f"sum_over={list(as_names(weighed))} to send the total."
+            )
+        summed = as_names(without(weighed, as_names(kept)))
+        smooth = self.kernel.operator(kept, bool(below(varied, "kernel"))) if self.kernel else _unchanged
+        gate_at_target = set(gate) <= set(target)
+        if not gate_at_target and not set(gate) <= set(source):
+            raise ModelError(
+                f"the gate {self.gate!r} is on {describe(gate)}, which fits neither the source nor the "
+                "target. Use a node, or a part on axes that one of them has."
+            )
+
+        def transmit(values: jax.Array, gating: jax.Array | None) -> jax.Array:
+            if gating is not None and not gate_at_target:
+                values = values * align(gating, gate, source)
+            values = self.strength * align(smooth(integrate(weigh(values), weighed, summed)), kept, target)
+            if gating is not None and gate_at_target:
+                values = values * align(gating, gate, target)
+            return jnp.broadcast_to(values, shape_of(target))
+
+        return transmit
+
+
+def _unchanged(values: jax.Array) -> jax.Array:
+    return values

@@ -1,0 +1,145 @@
+"""Convolution along named axes, by whichever of three equivalent methods is fastest.
+
+Taps are laid out on a ring, offset 0 first. A bounded axis uses a ring of twice its length, so that
+nothing reaches round from one end to the other.
+"""
+
+import abc
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
+from dnfsim.core.parameters import Parameter
+from dnfsim.core.projection import FULL_PRECISION, multiply_along
+
+Operator = Callable[[jax.Array], jax.Array]
+
+LONGEST_MATRIX_AXIS = 512
+"""Beyond this many sites on an axis, FFTs are faster than matrix products."""
+
+
+class Kernel(eqx.Module):
+    """An interaction between sites that depends only on the offset between them.
+
+    Args:
+        over: The axes along which it acts; by default all. Along the others, sites stay independent.
+    """
+
+    over: Names = eqx.field(static=True, default=(), converter=as_names, kw_only=True)
+
+    def dimensions(self, axes: Axes) -> tuple[int, ...]:
+        """Where the kernel's own axes stand among `axes`."""
+        return locate(axes, self.over or as_names(axes))
+
+    @abc.abstractmethod
+    def operator(self, axes: Axes, per_run: bool) -> Operator:
+        """The kernel as a function of an array on `axes`. `per_run`: each run of a batch has its own."""
+
+
+class Term(NamedTuple):
+    """`weight` times a product of symmetric one-dimensional kernels, one for each axis."""
+
+    weight: Parameter
+    taps: Sequence[jax.Array]
+
+
+def period(axis: Axis) -> int:
+    """The number of taps along an axis."""
+    return axis.size if axis.circular else 2 * axis.size
+
+
+def offsets(axis: Axis) -> np.ndarray:
+    """The offset of each tap, in sites."""
+    count = period(axis)
+    return (np.arange(count) + count // 2) % count - count // 2
+
+
+def gaussian_taps(axis: Axis, width: Parameter) -> jax.Array:
+    """A Gaussian with no cutoff whose taps sum to 1. A width of 0 gives a single tap."""
+    in_sites = jnp.maximum(width / axis.spacing, 1e-3)
+    taps = jnp.exp(-0.5 * (offsets(axis) / in_sites) ** 2) * (np.abs(offsets(axis)) < axis.size)
+    return taps / taps.sum()
+
+
+def total(axes: Axes, dimensions: Sequence[int]) -> Operator:
+    """The integral over some dimensions, which keep size 1."""
+    return lambda values: values.sum(dimensions, keepdims=True) * cell_size(axes[i] for i in dimensions)
+
+
+def separable(
+    terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int], per_run: bool
+) -> Operator:
+    """Convolution with a sum of terms, plus `uniform` times the integral."""
+    own = tuple(axes[i] for i in dimensions)
+    if len(own) > 1 and max(shape_of(own)) <= LONGEST_MATRIX_AXIS:
+        return _by_axis(terms, uniform, axes, dimensions)
+    taps = sum(term.weight * functools.reduce(_outer, term.taps, jnp.ones(())) for term in terms)
+    taps = jnp.asarray(taps if uniform is None else taps + uniform * cell_size(own))
+    if per_run and len(own) == 1 and own[0].size <= LONGEST_MATRIX_AXIS:
+        return _hartley(taps, axes, dimensions[0])
+    return general(taps, axes, dimensions, per_run)
+
+
+def general(taps: jax.Array, axes: Axes, dimensions: Sequence[int], per_run: bool) -> Operator:
+    """Convolution with any taps: `result[i]` is the sum of `taps[d] * values[i - d]`."""
+    if not dimensions:
+        return lambda values: taps * values
+    if len(dimensions) > 1 or per_run or axes[dimensions[0]].size > LONGEST_MATRIX_AXIS:
+        return _fourier(taps, axes, dimensions)
+    matrix = _toeplitz(taps, axes[dimensions[0]])
+    return lambda values: multiply_along(values, matrix, dimensions[0])
+
+
+def _outer(a: jax.Array, b: jax.Array) -> jax.Array:
+    return a[..., None] * b
+
+
+def _toeplitz(taps: jax.Array, axis: Axis) -> jax.Array:
+    sites = jnp.arange(axis.size)
+    return taps[(sites[None, :] - sites[:, None]) % period(axis)]
+
+
+def _by_axis(
+    terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int]
+) -> Operator:
+    """One matrix product per term and axis. The other axes give each matrix rows enough, even per run."""
+    matrices = [[_toeplitz(t, axes[i]) for t, i in zip(term.taps, dimensions, strict=True)] for term in terms]
+
+    def convolve(values: jax.Array) -> jax.Array:
+        result = jnp.zeros(()) if uniform is None else uniform * total(axes, dimensions)(values)
+        for term, per_axis in zip(terms, matrices, strict=True):
+            smoothed = values
+            for matrix, dimension in zip(per_axis, dimensions, strict=True):
+                smoothed = multiply_along(smoothed, matrix, dimension)
+            result = result + term.weight * smoothed
+        return result
+
+    return convolve
+
+
+def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
+    """All symmetric kernels share one real basis, so a batch of them needs just two shared products."""
+    count = period(axes[dimension])
+    angles = 2 * np.pi / count * (np.outer(np.arange(count), np.arange(count)) % count)
+    basis = (np.cos(angles) + np.sin(angles))[: axes[dimension].size]
+    spectrum = jnp.matmul(taps, np.cos(angles) / count, precision=FULL_PRECISION)
+    spectrum = spectrum.reshape(-1, *[1] * (len(axes) - dimension - 1))
+    return lambda values: multiply_along(
+        spectrum * multiply_along(values, basis, dimension), basis.T, dimension
+    )
+
+
+def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:
+    others = [i for i in range(len(axes)) if i not in dimensions]
+    placed = jnp.expand_dims(jnp.transpose(taps, np.argsort(dimensions).tolist()), others)
+    spectrum = jnp.fft.rfftn(placed, axes=dimensions)
+    crop = tuple(slice(axis.size) for axis in axes)
+    return lambda values: jnp.fft.irfftn(
+        spectrum * jnp.fft.rfftn(values, taps.shape, dimensions), taps.shape, dimensions
+    )[crop]

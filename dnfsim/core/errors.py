@@ -1,0 +1,36 @@
+"""The errors that a user's mistake raises."""
+
+import difflib
+import numbers
+from collections.abc import Iterable
+
+
+class DnfsimError(ValueError):
+    """A mistake in a model, a request or a table. The message says what to try."""
+
+
+class ModelError(DnfsimError):
+    """A model, or a request to run one, is wrong."""
+
+
+class DataError(DnfsimError):
+    """A table cannot be read or used."""
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists the known names."""
+    names = list(known)
+    by_case = {other.casefold(): other for other in names}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_case, n=1)
+    if nearest:
+        return f"Did you mean {by_case[nearest[0]]!r}?"
+    if not names:
+        return "There are none to choose from."
+    return "Choose from " + ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else ".")
+
+
+def positive_count(name: str, value: object) -> int:
+    """`value`, if it is a whole number above 0."""
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ModelError(f"{name} is {value!r}. Give a whole number above 0.")
+    return int(value)

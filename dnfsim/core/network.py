@@ -1,0 +1,239 @@
+"""Parts and connections, joined into one vector field."""
+
+import contextlib
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
+from dnfsim.core.checks import check_values
+from dnfsim.core.connection import Connection
+from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.model import Flow, Moment, State
+from dnfsim.core.part import Part, PartMoment
+from dnfsim.core.paths import below
+
+
+class Network(Flow):
+    """Named parts and the connections between them. All parts update at once, under any solver.
+
+    A name starts the paths of its parameters (`u.tau`, `drive.strength`) and its signals. The signal `u`
+    is the part's state, or its output if it has no state. `u/state`, `u/output` and `u/input` are explicit.
+    A connection's name stands for what it delivers.
+
+    Args:
+        parts: Parts by name, as a mapping or as pairs.
+        connections: Connections by name, likewise.
+    """
+
+    parts: dict[str, Part] = eqx.field(metadata={"in_path": False})
+    connections: dict[str, Connection] = eqx.field(metadata={"in_path": False})
+
+    def __init__(
+        self,
+        parts: Mapping[str, Part] | Iterable[tuple[str, Part]],
+        connections: Mapping[str, Connection] | Iterable[tuple[str, Connection]] = (),
+    ) -> None:
+        self.parts = _by_name(parts, Part, taken=())
+        self.connections = _by_name(connections, Connection, taken=self.parts)
+
+    def __check_init__(self) -> None:
+        check_values(self)
+        _check_axes(self)
+        jax.eval_shape(lambda: _try_out(self))
+
+    def initial_state(self) -> State:
+        state = {}
+        for name, part in self.parts.items():
+            with _blame(name, part):
+                initial = part.initial_state()
+                if initial is not None:
+                    state[name] = _on_axes(initial, part.axes, "initial state")
+        return state
+
+    def derive(self, varied: frozenset[str]) -> dict[str, Any]:
+        derived = {}
+        for name, part in self.parts.items():
+            with _blame(name, part):
+                derived[name] = part.derive(below(varied, name))
+        signals = self.signals()
+        for name, link in self.connections.items():
+            with _blame(name, link):
+                source = signals[self._known(_source(link.source), signals, "source")]
+                gate = signals[self._known(_source(link.gate), signals, "gate")] if link.gate else ()
+                derived[name] = link.derive(source, signals[name], gate, below(varied, name))
+        return derived
+
+    def signals(self) -> dict[str, Axes]:
+        stateful = jax.eval_shape(self.initial_state)
+        ports = {f"{n}/{port}": axes for n, part in self.parts.items() for port, axes in part.ports().items()}
+        signals = dict(ports)
+        for name, part in self.parts.items():
+            signals |= {f"{name}/{output}": axes for output, axes in part.outputs().items()}
+            if name in stateful:
+                signals[f"{name}/state"] = part.axes
+            signals[name] = part.axes if name in stateful else signals[f"{name}/output"]
+        for name, link in self.connections.items():
+            with _blame(name, link):
+                signals[name] = ports[self._known(_target(link.target), ports, "target")]
+        return signals
+
+    def observe(self, now: Moment, name: str) -> jax.Array:
+        return _Evaluation(self, now).read(name)
+
+    def rate(self, now: Moment) -> State:
+        evaluation = _Evaluation(self, now)
+        rates = {}
+        for name in now.state:
+            part = self.parts[name]
+            with _blame(name, part):
+                rates[name] = _on_axes(part.rate(evaluation.moment(name)), part.axes, "rate")
+        return rates
+
+    def noise(self, now: Moment, key: jax.Array) -> State:
+        evaluation = _Evaluation(self, now)
+        draws = {}
+        for name in now.state:
+            part = self.parts[name]
+            # Keyed by name, so that adding a part leaves the noise of the others as it was.
+            own_key = jax.random.fold_in(key, zlib.crc32(name.encode()))
+            with _blame(name, part):
+                draw = part.draw_noise(evaluation.moment(name), own_key)
+                if draw is not None:
+                    draws[name] = _on_axes(draw, part.axes, "noise")
+        return draws
+
+    def jump_times(self) -> list[jax.Array]:
+        return [times for part in self.parts.values() for times in part.jump_times()]
+
+    def _known(self, signal: str, known: Mapping[str, Axes], role: str) -> str:
+        part, _, component = signal.partition("/")
+        if part not in self.parts:
+            raise ModelError(f"its {role} {part!r} is not a part. {suggestion(part, self.parts)}")
+        if signal not in known:
+            own = [name for name in known if name.startswith(f"{part}/")]
+            raise ModelError(f"its {role} {part!r} has no {component!r}. {suggestion(signal, own)}")
+        return signal
+
+
+def _source(name: str) -> str:
+    return name if "/" in name else f"{name}/output"
+
+
+def _target(name: str) -> str:
+    return name if "/" in name else f"{name}/input"
+
+
+class _Evaluation:
+    """The signals of a network at one moment. Each is worked out once, when something asks for it."""
+
+    def __init__(self, network: Network, now: Moment) -> None:
+        self.network, self.now = network, now
+        self.values: dict[str, jax.Array] = {}
+        self.pending: list[str] = []
+
+    def moment(self, name: str) -> PartMoment:
+        now = self.now
+        state, derived = now.state.get(name), now.derived[name]
+        return PartMoment(now.time, now.step_start, now.dt, state, derived, lambda c: self.read(f"{name}/{c}"))
+
+    def read(self, signal: str) -> jax.Array:
+        if signal in self.pending:
+            loop = " <- ".join([*self.pending[self.pending.index(signal) :], signal])
+            raise ModelError(f"it depends on itself with no delay: {loop}. Put a Field or Node in the loop.")
+        if signal not in self.values:
+            self.pending.append(signal)
+            self.values[signal] = self._compute(signal)
+            self.pending.pop()
+        return self.values[signal]
+
+    def _compute(self, signal: str) -> jax.Array:
+        connections = self.network.connections
+        if signal in connections:
+            link = connections[signal]
+            with _blame(signal, link):
+                gating = self.read(_source(link.gate)) if link.gate else None
+                return self.now.derived[signal](self.read(_source(link.source)), gating)
+        name, _, component = signal.partition("/")
+        if component in ("", "state"):
+            return self.now.state[name] if name in self.now.state else self.read(_source(name))
+        part = self.network.parts[name]
+        with _blame(name, part):
+            if component in part.outputs():
+                output = getattr(part, component)(self.moment(name))
+                return _on_axes(output, part.outputs()[component], component)
+            if component not in part.ports():
+                raise ModelError(f"it has no port {component!r}. {suggestion(component, part.ports())}")
+            arriving = [self.read(n) for n, link in connections.items() if _target(link.target) == signal]
+            return sum(arriving, jnp.zeros(shape_of(part.ports()[component])))
+
+
+class _BlamedError(ModelError):
+    """An error that already names its part."""
+
+
+@contextlib.contextmanager
+def _blame(name: str, owner: Part | Connection) -> Iterator[None]:
+    """Put the name of a part or connection on whatever goes wrong inside it."""
+    try:
+        yield
+    except _BlamedError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise _BlamedError(f"{type(owner).__name__} {name!r}: {error}") from error
+
+
+def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
+    shape, wanted = jnp.shape(values), shape_of(axes)
+    if len(shape) > len(wanted) or any(n not in (1, m) for n, m in zip(shape[::-1], wanted[::-1], strict=False)):
+        raise ModelError(
+            f"its {what} has shape {shape}, but {describe(axes)} needs {wanted}. "
+            "Check the shapes of its parameters."
+        )
+    return jnp.broadcast_to(jnp.asarray(values, dtype=float), wanted)
+
+
+def _by_name(items: Any, kind: type, taken: Iterable[str]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for pair in items.items() if isinstance(items, Mapping) else items:
+        if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], str)):
+            raise ModelError(f"Every {kind.__name__} needs a name. Pass a dict, such as {{'name': ...}}.")
+        name, item = pair
+        if not name or set(name) & set("./:[]"):
+            raise ModelError(f"{name!r} cannot be a name. Choose one with none of . / : [ ] in it.")
+        if name in named or name in taken:
+            raise ModelError(f"The name {name!r} is used twice. Give each part and connection its own.")
+        if not isinstance(item, kind):
+            raise ModelError(f"{name!r} is a {type(item).__name__}, but should be a {kind.__name__}.")
+        named[name] = item
+    return named
+
+
+def _check_axes(network: Network) -> None:
+    """One name means one axis throughout a network."""
+    first: dict[str, tuple[Axis, str]] = {}
+    for name, part in network.parts.items():
+        with _blame(name, part):
+            for axes in (part.axes, *part.ports().values(), *part.outputs().values()):
+                locate(axes, as_names(axes))
+                for axis in axes:
+                    other, owner = first.setdefault(axis.name, (axis, name))
+                    if other != axis:
+                        raise ModelError(
+                            f"its axis {axis} differs from {other} in {owner!r}. "
+                            "Use one Axis for both, or name them differently."
+                        )
+
+
+def _try_out(network: Network) -> None:
+    """Work everything out once, so that a mistake shows when the network is built."""
+    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, network.initial_state(), network.derive(frozenset()))
+    evaluation = _Evaluation(network, now)
+    for signal in network.signals():
+        evaluation.read(signal)
+    network.rate(now)
+    network.noise(now, jax.random.key(0))

@@ -1,0 +1,78 @@
+"""How a module declares a number, and the range that the number may take."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.errors import ModelError, suggestion
+
+Parameter = Any
+"""A number or an array on the way in; always an array inside a model."""
+
+Tree = TypeVar("Tree")
+Kind = Literal["real", "non-negative", "positive", "time constant", "time"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Range:
+    """The values that a kind of parameter may take. `holds` works on NumPy and on traced arrays."""
+
+    words: str
+    holds: Callable[[Any], Any]
+
+
+RANGES: dict[str, Range] = {
+    "real": Range("a finite number", lambda value: abs(value) < np.inf),
+    "non-negative": Range("0 or more, and finite", lambda value: (value >= 0) & (value < np.inf)),
+    "positive": Range("more than 0, and finite", lambda value: (value > 0) & (value < np.inf)),
+    "time constant": Range("more than 0", lambda value: value > 0),
+    "time": Range("a time", lambda value: value >= -np.inf),
+}
+
+
+def parameter(default: Any = dataclasses.MISSING, kind: Kind = "real", *, kw_only: bool = False) -> Any:
+    """Declare a number or array that can be set, swept and fitted by its path.
+
+    Args:
+        default: The value if none is given. `None` leaves an optional parameter out.
+        kind: The values allowed. A `"time constant"` is positive, and also limits the step size.
+            A `"time"` or a time constant may be infinite.
+        kw_only: Whether the value must be given by name.
+    """
+    if kind not in RANGES:
+        raise ModelError(f"There is no kind of parameter {kind!r}. {suggestion(kind, RANGES)}")
+    return eqx.field(default=default, converter=as_array, metadata={"kind": kind}, kw_only=kw_only)
+
+
+def as_array(value: Any) -> Any:
+    """Numbers as an array. Plain ones stay in float64 on the host, so that a model suits either precision."""
+    if value is None or isinstance(value, jax.Array):
+        return value if value is None or eqx.is_inexact_array(value) else value.astype(float)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        return jnp.asarray(value, dtype=float)
+    try:
+        return np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ModelError(f"Expected a number or an array of numbers, but got {value!r}.") from None
+
+
+def is_parameter(leaf: Any) -> bool:
+    """Whether a leaf of a model is a real number or an array of them."""
+    return isinstance(leaf, float) or eqx.is_inexact_array(leaf)
+
+
+def in_working_precision(tree: Tree) -> Tree:
+    """The tree with every real number as an array of JAX's current float type."""
+    dtype = jnp.result_type(float)
+
+    def convert(leaf: Any) -> Any:
+        if not is_parameter(leaf):
+            return leaf
+        return leaf.astype(dtype) if isinstance(leaf, jax.Array) else np.asarray(leaf, dtype)
+
+    return jax.tree.map(convert, tree)

@@ -1,0 +1,82 @@
+"""The interface of everything that goes into a `Network`."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+
+from dnfsim.core.axes import Axes, as_axes, shape_of
+from dnfsim.core.model import Moment
+
+
+@dataclasses.dataclass(frozen=True)
+class PartMoment(Moment):
+    """A `Moment` as one part sees it: `state` and `derived` are the part's own."""
+
+    read: Callable[[str], jax.Array]
+
+    def input(self, port: str = "input") -> jax.Array:
+        """The sum of all connections into a port, on that port's axes; zeros if there are none."""
+        return self.read(port)
+
+    @property
+    def output(self) -> jax.Array:
+        """The part's own output."""
+        return self.read("output")
+
+
+class Part(eqx.Module):
+    """A piece of a `Network`. Declare numbers with `parameter`, and override what you need.
+
+    A part with dynamics defines `initial_state` and `rate`. One without, such as an input, defines
+    `output` alone. Write for a single run: batches and gradients follow by themselves.
+
+    Args:
+        axes: One `Axis`, several, or `()`.
+    """
+
+    axes: Axes = eqx.field(static=True, converter=as_axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sizes of the axes."""
+        return shape_of(self.axes)
+
+    def initial_state(self) -> jax.Array | None:
+        """The state at the start of a run, on the part's axes; `None` if it has no dynamics."""
+        return None
+
+    def rate(self, now: PartMoment) -> jax.Array:
+        """The state's rate of change."""
+        raise TypeError("it has a state but no rate. Define rate(self, now).")
+
+    def output(self, now: PartMoment) -> jax.Array:
+        """What connections from this part carry. By default, the state."""
+        if now.state is None:
+            raise TypeError("it has no output. Define output(self, now), or initial_state and rate.")
+        return now.state
+
+    def draw_noise(self, now: PartMoment, key: jax.Array) -> jax.Array | None:
+        """One draw of noise per unit of time. A step adds it to the state, times `sqrt(dt)`."""
+        return None
+
+    def derive(self, varied: frozenset[str]) -> Any:
+        """Work out what stays fixed during a run; it comes back as `now.derived`.
+
+        `varied` has the paths within this part that differ between the runs of a batch.
+        """
+        return None
+
+    def jump_times(self) -> list[jax.Array]:
+        """The times at which the output or the rate changes abruptly, for adaptive solvers."""
+        return []
+
+    def ports(self) -> dict[str, Axes]:
+        """Where connections can arrive, and on which axes."""
+        return {"input": self.axes}
+
+    def outputs(self) -> dict[str, Axes]:
+        """What can be recorded or connected from, and on which axes. Each is the method of that name."""
+        return {"output": self.axes}

@@ -1,0 +1,102 @@
+"""Dotted paths: the one name by which a parameter is read, set, swept and fitted."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import GetAttrKey
+
+from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.parameters import Tree, as_array, is_parameter
+
+_ELEMENT = re.compile(r"(.+)\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\]")
+
+
+class Entry(NamedTuple):
+    """A parameter of a model. `kind` is `None` for a number that was not declared with `parameter`."""
+
+    value: Any
+    kind: str | None
+    leaf: int
+
+
+def entries(model: Any) -> dict[str, Entry]:
+    """Every parameter of a model, by path. A field with `in_path=False` in its metadata adds no word."""
+    found = {}
+    for leaf, (keys, value) in enumerate(jax.tree.leaves_with_path(model)):
+        if not is_parameter(value):
+            continue
+        node, words = model, []
+        metadata: Mapping[str, Any] = {}
+        for key in keys:
+            metadata = _metadata(node, key)
+            if metadata.get("in_path", True):
+                words.append(jax.tree_util.keystr((key,), simple=True))
+            node = getattr(node, key.name) if isinstance(key, GetAttrKey) else node[_subscript(key)]
+        found[".".join(words)] = Entry(value, metadata.get("kind"), leaf)
+    return found
+
+
+def _subscript(key: Any) -> Any:
+    return key.key if hasattr(key, "key") else key.idx
+
+
+def _metadata(node: Any, key: Any) -> Mapping[str, Any]:
+    if isinstance(key, GetAttrKey) and dataclasses.is_dataclass(node):
+        return node.__dataclass_fields__[key.name].metadata
+    return {}
+
+
+def resolve(known: Mapping[str, Entry], path: str) -> tuple[Entry, tuple[int, ...]]:
+    """The parameter that `path` names, and the index of an element such as `spot.position[1]`."""
+    if path in known:
+        return known[path], ()
+    element = _ELEMENT.fullmatch(str(path))
+    whole = element[1] if element else path
+    if element is None or whole not in known:
+        raise ModelError(f"The model has no parameter {whole!r}. {suggestion(whole, known)}")
+    index = tuple(int(number) for number in element[2].split(","))
+    shape = np.shape(known[whole].value)
+    if len(index) > len(shape) or any(not -size <= i < size for i, size in zip(index, shape, strict=False)):
+        raise ModelError(f"There is no element {path!r}: {whole} has shape {shape}, and indices start at 0.")
+    return known[whole], index
+
+
+def get(model: Any, path: str) -> Any:
+    """The value at `path`."""
+    entry, index = resolve(entries(model), path)
+    return as_array(entry.value)[index]
+
+
+def replace(model: Tree, values: Mapping[str, Any]) -> Tree:
+    """A copy of the model with new values. Each keeps its shape, which a single number fills."""
+    known = entries(model)
+    leaves, structure = jax.tree.flatten(model)
+    # Whole arrays go first, so that they do not overwrite their own elements.
+    for path in sorted(values, key=lambda path: path not in known):
+        entry, index = resolve(known, path)
+        old, new = as_array(leaves[entry.leaf]), as_array(values[path])
+        require_shape(path, new, old.shape[len(index) :])
+        if isinstance(old, jax.Array) or isinstance(new, jax.Array):
+            leaves[entry.leaf] = jnp.asarray(old).at[index].set(new)
+        else:
+            old[index] = new
+            leaves[entry.leaf] = old
+    return jax.tree.unflatten(structure, leaves)
+
+
+def require_shape(path: str, value: Any, shape: tuple[int, ...]) -> None:
+    """Raise unless `value` is one number, or has the parameter's shape."""
+    if value is None or np.shape(value) not in ((), shape):
+        wanted = f"one number or an array of shape {shape}" if shape else "one number"
+        got = "None" if value is None else f"shape {np.shape(value)}"
+        raise ModelError(f"{path} takes {wanted}, but got {got}. To try several values, use sweep.")
+
+
+def below(paths: Iterable[str], name: str) -> frozenset[str]:
+    """The paths that lie inside `name`, as seen from there."""
+    return frozenset(path.removeprefix(f"{name}.") for path in paths if path.startswith(f"{name}."))

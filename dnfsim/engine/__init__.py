@@ -1,0 +1,1 @@
+"""Time stepping, recording and batching, for any model."""

@@ -1,0 +1,57 @@
+"""One run of a batch: the shared model, with that run's own values and noise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from dnfsim.core import paths
+from dnfsim.core.checks import check_values
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
+from dnfsim.core.parameters import as_array
+from dnfsim.engine.protocol import Protocol
+from dnfsim.engine.run import Run, Snapshot
+from dnfsim.engine.simulate import execute
+
+
+class Batch(eqx.Module):
+    """What the runs of a batch have in common."""
+
+    model: Model
+    protocol: Protocol
+    start: Snapshot
+    key: jax.Array
+
+    def run(self, values: Mapping[str, Any], number: jax.Array) -> Run:
+        """The run with these parameter values. Its noise depends on its number, not on its chunk."""
+        key = jax.random.fold_in(self.key, number)
+        return execute(paths.replace(self.model, values), self.protocol, self.start, key, frozenset(values))
+
+
+def state_size(model: Model) -> int:
+    """How many numbers the model's state holds."""
+    return sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.initial_state)))
+
+
+def value_lists(model: Model, lists: Mapping[str, Any], step: float) -> dict[str, Any]:
+    """Lists of values by path, as checked arrays with one row per value."""
+    arrays = {path: as_array(list(v) if isinstance(v, range) else v) for path, v in lists.items()}
+    for path, values in arrays.items():
+        shape = np.shape(model.get(path))
+        if np.ndim(values) == 0 or len(values) == 0:
+            raise ModelError(f"{path} needs a list of values, but got {lists[path]!r}. To fix it, use model.set.")
+        if values.shape[1:] not in ((), shape):
+            raise ModelError(f"{path} has shape {shape}, but each of its values has shape {values.shape[1:]}.")
+    check_values(model, arrays, step=step)
+    return arrays
+
+
+def condition_count(conditions: Mapping[str, Any]) -> int:
+    """The common length of lists that are taken row by row; 1 if there are none."""
+    lengths = {path: len(values) for path, values in conditions.items()}
+    if len(set(lengths.values())) > 1:
+        raise ModelError(f"conditions need one value each for every path, but the lengths are {lengths}.")
+    return next(iter(lengths.values()), 1)

@@ -1,0 +1,84 @@
+"""Probes: what to look at in a model at one moment."""
+
+import abc
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.axes import Axes
+from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.model import Model, Moment
+
+_REDUCTIONS = {"max": jnp.max, "min": jnp.min, "mean": jnp.mean, "sum": jnp.sum}
+
+
+class View:
+    """A model's signals at one moment, by name: `view["u/output"]`."""
+
+    def __init__(self, model: Model, now: Moment, signals: Mapping[str, Axes]) -> None:
+        self._model, self._now, self._signals = model, now, signals
+
+    def axes(self, name: str) -> Axes:
+        """The axes of a signal."""
+        if name not in self._signals:
+            raise ModelError(f"The model has no signal {name!r}. {suggestion(name, self._signals)}")
+        return self._signals[name]
+
+    def __getitem__(self, name: str) -> jax.Array:
+        self.axes(name)
+        return self._model.observe(self._now, name)
+
+
+class Probe(eqx.Module):
+    """A value worked out from a model's signals at one moment."""
+
+    @abc.abstractmethod
+    def __call__(self, view: View) -> jax.Array:
+        """The value."""
+
+    def axes(self, view: View) -> Axes | None:
+        """The axes of the value, if they are known."""
+        return None
+
+
+class Signal(Probe):
+    """A signal by name, or with `max:`, `min:`, `mean:` or `sum:` before it, one number for all its sites."""
+
+    name: str = eqx.field(static=True)
+
+    def __call__(self, view: View) -> jax.Array:
+        reduction, colon, signal = self.name.partition(":")
+        if not colon:
+            return view[self.name]
+        if reduction not in _REDUCTIONS:
+            raise ModelError(f"{self.name!r}: no reduction {reduction!r}. {suggestion(reduction, _REDUCTIONS)}")
+        return _REDUCTIONS[reduction](view[signal])
+
+    def axes(self, view: View) -> Axes:
+        return () if ":" in self.name else view.axes(self.name)
+
+
+class Function(Probe):
+    """A user's own function of the view."""
+
+    function: Callable[[View], Any]
+
+    def __call__(self, view: View) -> jax.Array:
+        return jnp.asarray(self.function(view), dtype=float)
+
+
+def as_probe(what: Any) -> Probe:
+    """A probe from a signal's name, a function of a `View`, or a probe."""
+    if isinstance(what, Probe):
+        return what
+    if isinstance(what, str):
+        return Signal(what)
+    if callable(what):
+        return Function(what)
+    raise ModelError(
+        f"A {type(what).__name__} has no value at each moment. Give a name such as 'u' or 'max:u', a "
+        "read-out or a function. Things with one value for the whole run belong in measure=."
+    )

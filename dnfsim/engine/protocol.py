@@ -1,0 +1,122 @@
+"""A user's request for a run, checked and put into the form that the time loop takes."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
+from dnfsim.engine.recorders import Final, Recorder, TimeCourse
+from dnfsim.engine.steppers import Adaptive, FixedStep, Solver, Stepper, stepper_for
+
+MOST_STEPS = 2**31 - 1
+
+
+class Protocol(eqx.Module):
+    """How to run a model and what to keep. Protocols that differ only in their arrays share a program.
+
+    Attributes:
+        stops: For an adaptive solver that need not be looked at every `dt`, the times from the start at
+            which it is. Otherwise `None`.
+        times: The times of the recordings from the start, as the user listed them.
+        rows: For each of those, its row in a `TimeCourse`; `None` if they are in order already.
+    """
+
+    stepper: Stepper
+    recorders: dict[str, Recorder]
+    stops: Any
+    times: Any
+    rows: Any
+    steps: int = eqx.field(static=True)
+    dt: float = eqx.field(static=True)
+
+    @property
+    def solver_step(self) -> float:
+        """The step that time constants must not be shorter than; 0 if there is no such limit."""
+        return self.dt if isinstance(self.stepper, FixedStep) else 0.0
+
+
+def plan(
+    model: Model,
+    duration: float,
+    *,
+    dt: float = 1.0,
+    solver: Solver | None = None,
+    record: Any = None,
+    times: Any = None,
+    measure: Any = None,
+) -> Protocol:
+    """Check a request. `simulate` documents the arguments."""
+    if not isinstance(model, Model):
+        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+    duration, dt = _span("duration", duration), _span("dt", dt)
+    if dt == 0:
+        raise ModelError("dt is 0. Give a step of about a tenth of the fastest time constant.")
+    stepper = stepper_for(model, solver)
+    if record is None and measure is None:
+        record = list(jax.eval_shape(model.initial_state))
+    recorded = _named(record)
+    recorders = {name: m if isinstance(m, Recorder) else Final(m) for name, m in _named(measure).items()}
+    if twice := recorded.keys() & recorders.keys():
+        raise ModelError(f"{min(twice)!r} names a recording and a measure. Use a dict to rename one.")
+    if times is not None and not recorded:
+        raise ModelError("times were given, but nothing to record at them. Add record=..., such as 'u'.")
+
+    if times is None:
+        times = dt * np.arange(_in_steps("duration", duration, dt) + 1) if recorded else ()
+    elif not np.size(times):
+        raise ModelError("times is empty. List at least one time, or leave it out to record every step.")
+    times = np.asarray(times, dtype=np.float64).ravel()
+    if not np.all((times >= 0) & (times <= duration * (1 + 1e-6))):
+        raise ModelError(
+            f"times run from {times.min():g} to {times.max():g}, but must lie between 0 and the duration, "
+            f"{duration:g}. They count from the start of this run."
+        )
+
+    if isinstance(stepper, Adaptive) and not any(r.needs_every_step for r in recorders.values()):
+        stops = np.unique([0.0, *np.minimum(times, duration), duration])
+        steps, wanted = len(stops) - 1, np.searchsorted(stops, np.minimum(times, duration))
+    else:
+        stops, steps, wanted = None, int(_in_steps("duration", duration, dt)), _in_steps("times", times, dt)
+    distinct, rows = np.unique(wanted, return_inverse=True)
+    recorders |= {name: TimeCourse(probe, distinct) for name, probe in recorded.items()}
+    return Protocol(stepper, recorders, stops, times, None if np.array_equal(distinct, wanted) else rows, steps, dt)
+
+
+def _span(name: str, value: Any) -> float:
+    if isinstance(value, jax.core.Tracer):
+        raise ModelError(f"{name} sets the number of steps, so it cannot be traced. Pass a plain number.")
+    number = np.asarray(value)[()]
+    if not isinstance(number, numbers.Real) or not 0 <= float(number) < math.inf:
+        raise ModelError(f"{name} is {value!r}. Give a finite number that is not negative.")
+    return float(number)
+
+
+def _in_steps(name: str, times: Any, dt: float) -> np.ndarray:
+    exact = np.asarray(times) / dt
+    steps = np.round(exact)
+    if np.any(steps > MOST_STEPS):
+        raise ModelError(f"{name} needs {steps.max():.3g} steps; the most is {MOST_STEPS}. Use a longer dt.")
+    between = np.abs(exact - steps) > 1e-6 + 2e-7 * steps  # room for times that were held in float32
+    if np.any(between):
+        raise ModelError(
+            f"{name}: {exact[between][0] * dt:g} is not a whole number of steps of dt={dt:g}. "
+            f"Try {steps[between][0] * dt:g}, or a dt that divides it."
+        )
+    return steps.astype(np.int32)
+
+
+def _named(request: Any) -> dict[str, Any]:
+    """One request, a list or a dict, as a dict. A signal's name is its own label."""
+    if request is None or isinstance(request, Mapping):
+        return dict(request or {})
+    listed = request if isinstance(request, list | tuple) else [request]
+    for item in listed:
+        if not isinstance(item, str):
+            raise ModelError(f"The {type(item).__name__} needs a label. Pass a dict: {{'label': ...}}.")
+    return {name: name for name in listed}

@@ -1,0 +1,101 @@
+"""Recorders: what to keep of a probe's values as a run goes by."""
+
+import abc
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.engine.probes import as_probe
+
+
+class Recorder(eqx.Module):
+    """Folds a probe's value at the start and after every step into one result.
+
+    Args:
+        probe: A signal's name, a read-out, or a function of a `View`.
+    """
+
+    probe: Any = eqx.field(converter=as_probe)
+    needs_every_step: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def start(self, value: jax.Array, time: jax.Array) -> Any:
+        """The memory to begin with, given the first value. `update` is then called with that value too."""
+
+    @abc.abstractmethod
+    def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
+        """The memory after seeing the value at `time`, `step` steps into the run."""
+
+    def finish(self, memory: Any, value: jax.Array) -> jax.Array:
+        """The result, given the last memory and the last value."""
+        return memory
+
+
+class TimeCourse(Recorder):
+    """The values after the given numbers of steps, which ascend."""
+
+    steps: Any
+    needs_every_step: ClassVar[bool] = False
+
+    def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
+        return jnp.zeros((len(self.steps) + 1, *value.shape), value.dtype)
+
+    def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
+        # Every step overwrites the row that is due next, which is cheaper than a branch. The spare last
+        # row takes the steps after the last one wanted.
+        row = jnp.searchsorted(self.steps, step, method="scan_unrolled")
+        return jax.lax.dynamic_update_index_in_dim(memory, value, row, 0)
+
+    def finish(self, memory: jax.Array, value: jax.Array) -> jax.Array:
+        return memory[:-1]
+
+
+class Final(Recorder):
+    """The value at the end of the run."""
+
+    needs_every_step: ClassVar[bool] = False
+
+    def start(self, value: jax.Array, time: jax.Array) -> None:
+        return None
+
+    def update(self, memory: None, value: jax.Array, time: jax.Array, step: jax.Array) -> None:
+        return None
+
+    def finish(self, memory: None, value: jax.Array) -> jax.Array:
+        return value
+
+
+class RunningMax(Recorder):
+    """The highest value during the run, site by site."""
+
+    def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
+        return value
+
+    def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
+        return jnp.maximum(memory, value)
+
+
+class RunningMin(Recorder):
+    """The lowest value during the run, site by site."""
+
+    def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
+        return value
+
+    def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
+        return jnp.minimum(memory, value)
+
+
+class RunningMean(Recorder):
+    """The average over the run's duration, site by site, by the trapezoid rule."""
+
+    def start(self, value: jax.Array, time: jax.Array) -> Any:
+        return jnp.asarray(value, dtype=float), value
+
+    def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
+        mean, previous = memory
+        return mean + ((previous + value) / 2 - mean) / jnp.maximum(step, 1), value
+
+    def finish(self, memory: Any, value: jax.Array) -> jax.Array:
+        return memory[0]

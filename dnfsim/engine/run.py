@@ -1,0 +1,73 @@
+"""What a simulation returns."""
+
+import enum
+
+import equinox as eqx
+import jax
+
+from dnfsim.core.axes import Axes
+from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.model import State
+
+DIVERGENCE_LIMIT = 1e9
+
+
+class Status(enum.IntEnum):
+    """How a run ended. Only the values of an `OK` run mean anything.
+
+    Attributes:
+        OK: It ran to the end.
+        DIVERGED: Its last state holds NaN or a value beyond 1e9. Weaken the excitation, or shorten `dt`.
+        INVALID: A parameter was out of range, or a time constant shorter than `dt`, and the values are
+            NaN. This happens only under a `jit`, `vmap` or `grad` of your own; elsewhere it is an error.
+        SOLVER_FAILED: An adaptive solver ran out of steps. Raise its `max_steps` or its tolerances.
+    """
+
+    OK = 0
+    DIVERGED = 1
+    INVALID = 2
+    SOLVER_FAILED = 3
+
+
+class Snapshot(eqx.Module):
+    """A point from which a run can go on.
+
+    Attributes:
+        state: The model's arrays, by name. Any that are left out start afresh.
+        time: The time there.
+        step: The number of steps so far. Noise is drawn by step, so a run in two halves equals a whole one.
+    """
+
+    state: State
+    time: jax.typing.ArrayLike = 0.0
+    step: jax.typing.ArrayLike = 0
+
+
+class Run(eqx.Module):
+    """One simulation. `run[name]` is a recording, with time first, or a measure.
+
+    Attributes:
+        values: The recordings and measures, by name.
+        times: The times of the recordings.
+        final: The end of the run. Pass it as `start` to go on.
+        status: A `Status`, as an integer array.
+        axes: The axes of each value, apart from time.
+        recorded: The names of the values that have a time axis.
+    """
+
+    values: dict[str, jax.Array]
+    times: jax.Array
+    final: Snapshot
+    status: jax.Array
+    axes: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
+    recorded: tuple[str, ...] = eqx.field(static=True)
+
+    def __getitem__(self, name: str) -> jax.Array:
+        if name not in self.values:
+            raise ModelError(f"{name!r} was not recorded or measured. {suggestion(name, self.values)}")
+        return self.values[name]
+
+    @property
+    def ok(self) -> jax.Array:
+        """Whether the status is `Status.OK`."""
+        return self.status == Status.OK

@@ -1,0 +1,116 @@
+"""Fields and nodes: Amari's dynamics on any number of axes."""
+
+import abc
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.axes import Axes
+from dnfsim.core.convolution import Kernel, Operator
+from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.part import Part, PartMoment
+from dnfsim.core.paths import below
+from dnfsim.fields.noise import Noise
+
+
+def _competitive(u: jax.Array, beta: Parameter) -> jax.Array:
+    return jnp.exp(beta * u - jnp.logaddexp(0.0, jax.nn.logsumexp(beta * u)))
+
+
+_OUTPUT_FUNCTIONS: dict[str, Callable[[jax.Array, Parameter], jax.Array]] = {
+    "sigmoid": lambda u, beta: jax.nn.sigmoid(beta * u),
+    "rectified": lambda u, beta: jax.nn.relu(u),
+    "competitive": _competitive,
+}
+
+
+class _Derived(NamedTuple):
+    lateral: Operator
+    sample: Callable[[jax.Array], jax.Array] | None
+
+
+class Amari(Part):
+    """What fields and nodes share: `tau du/dt = -u + h + input + lateral(g(u)) + q xi`, from `u = h`."""
+
+    tau: Parameter = parameter(10.0, "time constant", kw_only=True)
+    resting_level: Parameter = parameter(-5.0, kw_only=True)
+    beta: Parameter = parameter(4.0, "non-negative", kw_only=True)
+    output_function: Literal["sigmoid", "rectified", "competitive"] = eqx.field(
+        static=True, default="sigmoid", kw_only=True
+    )
+    noise: Noise | None = eqx.field(default=None, kw_only=True)
+
+    @abc.abstractmethod
+    def lateral(self, varied: frozenset[str]) -> Operator:
+        """The part's input to itself, as a function of `g(u)`."""
+
+    def derive(self, varied: frozenset[str]) -> _Derived:
+        if self.output_function not in _OUTPUT_FUNCTIONS:
+            hint = suggestion(self.output_function, _OUTPUT_FUNCTIONS)
+            raise ModelError(f"there is no output function {self.output_function!r}. {hint}")
+        if not isinstance(self.noise, Noise | None):
+            raise ModelError(f"noise is {self.noise!r}. Pass Noise(strength).")
+        sample = self.noise.sampler(self.axes, bool(below(varied, "noise") - {"strength"})) if self.noise else None
+        return _Derived(self.lateral(varied), sample)
+
+    def initial_state(self) -> jax.Array:
+        return jnp.asarray(self.resting_level)
+
+    def firing(self, now: PartMoment) -> jax.Array:
+        """`g(u)` at every site."""
+        return _OUTPUT_FUNCTIONS[self.output_function](now.state, self.beta)
+
+    def output(self, now: PartMoment) -> jax.Array:
+        return self.firing(now)
+
+    def rate(self, now: PartMoment) -> jax.Array:
+        drive = self.resting_level + now.input() + now.derived.lateral(self.firing(now))
+        return (drive - now.state) * (1 / self.tau)
+
+    def draw_noise(self, now: PartMoment, key: jax.Array) -> jax.Array | None:
+        return now.derived.sample(key) / self.tau if self.noise else None
+
+
+class Field(Amari):
+    """A dynamic neural field on one or more axes. Its state is the activation `u`.
+
+        tau du/dt = -u + h + input + kernel * g(u) + q xi
+
+    Args:
+        axes: One `Axis` or several.
+        tau: The time constant.
+        resting_level: h, which is also the activation at the start. One number, or one for each site.
+        beta: The steepness of the output function.
+        output_function: g. `"sigmoid"` is `1 / (1 + exp(-beta u))`. `"rectified"` is `max(u, 0)`, has no
+            use for `beta`, and can diverge. `"competitive"` is `exp(beta u) / (1 + sum(exp(beta u)))`:
+            a sigmoid in which all sites share one unit of output, for many nodes of which one may win.
+        kernel: The lateral interaction, if any.
+        noise: A `Noise`, if any.
+    """
+
+    kernel: Kernel | None = eqx.field(default=None, kw_only=True)
+
+    def lateral(self, varied: frozenset[str]) -> Operator:
+        if self.kernel is None:
+            return jnp.zeros_like
+        if not isinstance(self.kernel, Kernel):
+            raise ModelError("kernel is not a Kernel. For an array of weights, pass FreeKernel(weights).")
+        return self.kernel.operator(self.axes, bool(below(varied, "kernel")))
+
+
+class Node(Amari):
+    """A field with a single site: `tau du/dt = -u + h + input + self_excitation g(u) + q xi`.
+
+    It takes the arguments of `Field`, with `self_excitation` in place of `axes` and `kernel`. With a
+    sigmoid it is bistable for some inputs once `self_excitation > 4 / beta`.
+    """
+
+    axes: Axes = eqx.field(static=True, default=(), init=False)
+    self_excitation: Parameter = parameter(0.0, kw_only=True)
+
+    def lateral(self, varied: frozenset[str]) -> Operator:
+        return lambda firing: self.self_excitation * firing

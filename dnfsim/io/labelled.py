@@ -1,0 +1,39 @@
+"""Runs as labelled xarray data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dnfsim.core.errors import ModelError
+from dnfsim.engine.run import Run, Status
+
+
+def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
+    """A run's recordings, measures and `status`, with named axes, coordinates and units.
+
+    Args:
+        run: What `simulate` returned.
+        batch: For runs under your own `vmap`, the coordinates of each leading dimension, by name.
+    """
+    batch = dict(batch or {})
+    axes = {axis.name: axis for _, own in run.axes for axis in own}
+    names = [*batch, *axes, *run.values, "status", *(["time"] if run.recorded else [])]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ModelError(
+            f"{twice[0]!r} would name two things in the result. Rename the axis, or label the measure "
+            "with a dict: {'label': ...}."
+        )
+    coordinates: dict[str, Any] = dict(batch)
+    for name, axis in axes.items():
+        coordinates[name] = (name, axis.sites, {"units": axis.unit} if axis.unit else {})
+    if run.recorded:
+        coordinates["time"] = np.asarray(run.times).reshape(-1, run.times.shape[-1])[0]
+    variables = {
+        name: ([*batch, *(["time"] if name in run.recorded else []), *(a.name for a in own)], np.asarray(run[name]))
+        for name, own in run.axes
+    }
+    words = np.array([status.name.lower() for status in Status])
+    variables["status"] = (list(batch), words[np.asarray(run.status)])
+    return xr.Dataset(variables, coordinates)

@@ -1,0 +1,1 @@
+"""Speech cue compensation, after Jenkins & Tupper."""

@@ -1,0 +1,79 @@
+"""Running tokens through the circuit: once into memory, and once more to categorise them."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.network import Network
+from dnfsim.engine.batch import Batch, state_size
+from dnfsim.engine.batching import map_rows
+from dnfsim.engine.protocol import plan
+from dnfsim.engine.run import Run, Snapshot
+from dnfsim.engine.simulate import as_key, as_start
+from dnfsim.models.cues.circuit import DURATION, VALUE
+
+_FIRST_HEARING = 25  # steps, by which the peak in working memory has settled
+_MEASURES = ["categories", "talkers/output", "rate", "rate/total"]
+
+Inputs = dict[str, Any]
+
+
+def remember(network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, progress: bool) -> np.ndarray:
+    """The trace of recent speech after each token. It carries over within a block; all else starts afresh."""
+    lanes = _lanes(blocks)
+    opens_block = np.diff(blocks[lanes], axis=1, prepend=-1) != 0
+    traces = map_rows(
+        _hear_lane,
+        Batch(network, plan(network, _FIRST_HEARING, measure="recent"), as_start(None), as_key(seed)),
+        lambda rows: ({path: v[lanes[rows]] for path, v in inputs.items()}, lanes[rows], opens_block[rows]),
+        len(lanes),
+        state_size=8 * VALUE.size * inputs["sound.position"].shape[1],  # only the first stages are computed
+        label="listening",
+        progress=progress,
+    )
+    by_token = np.empty((len(blocks), *traces.shape[2:]), traces.dtype)
+    by_token[lanes[lanes >= 0]] = traces[lanes >= 0]
+    return by_token
+
+
+def categorise(network: Network, inputs: Inputs, traces: np.ndarray, seed: int, progress: bool) -> Run:
+    """All tokens through all stages, each starting from a trace of recent speech to which it adds nothing."""
+    network = network.set({"working memory to recent.strength": 0.0})
+    return map_rows(
+        _hear_token,
+        Batch(network, plan(network, DURATION, measure=_MEASURES), as_start(None), as_key(seed)),
+        lambda rows: ({path: v[rows] for path, v in inputs.items()}, len(traces) + rows, traces[rows]),
+        len(traces),
+        state_size=state_size(network),
+        label="categorising",
+        progress=progress,
+    )
+
+
+def _lanes(blocks: np.ndarray) -> np.ndarray:
+    """Token numbers in rows as long as the longest block, padded with -1. Short blocks share a row."""
+    sizes = np.bincount(blocks)
+    rows: list[list[int]] = [[]]
+    for block in np.split(np.argsort(blocks, kind="stable"), np.cumsum(sizes)[:-1]):
+        if len(rows[-1]) + len(block) > sizes.max():
+            rows.append([])
+        rows[-1].extend(block)
+    return np.array([row + [-1] * (sizes.max() - len(row)) for row in rows])
+
+
+def _hear_token(batch: Batch, row: tuple[Inputs, jax.Array, jax.Array]) -> Run:
+    inputs, number, trace = row
+    run = dataclasses.replace(batch, start=as_start(Snapshot({"recent": trace}))).run(inputs, number)
+    return dataclasses.replace(run, final=as_start(None))
+
+
+def _hear_lane(batch: Batch, lane: tuple[Inputs, jax.Array, jax.Array]) -> jax.Array:
+    def hear(trace: jax.Array, token: tuple[Inputs, jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        inputs, number, opens_block = token
+        trace = _hear_token(batch, (inputs, number, jnp.where(opens_block, 0.0, trace)))["recent"]
+        return trace, trace
+
+    return jax.lax.scan(hear, batch.model.initial_state()["recent"], lane)[1]

@@ -1,0 +1,1 @@
+"""Runs of one model over many parameter values."""
