@@ -40,10 +40,12 @@ _MODULES = {
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = sorted(_HOME)
+__all__ = sorted([*_HOME, "plot"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("dnfsim.plot")
     if name not in _HOME:
         raise AttributeError(f"module 'dnfsim' has no attribute {name!r}")
     return getattr(importlib.import_module(f"dnfsim.{_HOME[name]}"), name)

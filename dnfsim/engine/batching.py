@@ -19,11 +19,12 @@ from dnfsim.core.parameters import in_working_precision
 _CPU_CHUNK = 2**15
 _ACCELERATOR_CHUNK = 2**23
 _CHUNK_OUTPUT_BYTES = 2**29
+_QUIET_SECONDS = 1.0
 
 
 def progress_bar(total: int, label: str, unit: str, show: bool) -> tqdm:
     """A bar on standard error that appears once the work has lasted a second."""
-    return tqdm(total=total, desc=label, unit=unit, disable=not show, delay=1.0, mininterval=0.5)
+    return tqdm(total=total, desc=label, unit=unit, disable=not show, delay=_QUIET_SECONDS, mininterval=0.5, leave=False)
 
 
 def map_rows(

@@ -96,7 +96,6 @@ def fit(
             )
         search.descend(steps // 2, learning_rate)
         converged = search.polish(steps - steps // 2)
-        bar.total = bar.n
 
     estimates = {path: value[()] for path, value in bounds.values(search.best).items()}
     on_bound = bounds.split((search.best <= low) | (search.best >= high))

@@ -35,13 +35,13 @@ DURATION = 40
 SOUND = 6.0
 """The amplitude of a cue that is present."""
 
-TRACE_WIDTH = 0.11
-"""The width of one token's trace in long-term memory. With a peak as wide, they match over 0.15 SD."""
+TRACE_WIDTH = 0.15
+"""The width of one token's trace in long-term memory."""
 
 WEAKEST_MATCH = 0.5
 """The cosine between recent speech and a talker's memory below which that talker's node stays off."""
 
-MATCH_GAIN = 100.0
+_MATCH_GAIN = 1000.0  # so high that close matches, too, are decided within a few steps
 _SHIFT_WIDTH = 0.6
 
 
@@ -103,16 +103,16 @@ def _perception(cue: Axis) -> _Stage:
         "sound": GaussInput(axes, position=silence, width=0.3, amplitude=silence, over=("value",)),
         "input": Field(axes, tau=2.0, resting_level=-3.5, beta=3.0, kernel=GaussKernel(0.2, 1.0, over=("value",))),
         "attention": Field(
-            axes, tau=3.0, resting_level=-3.5, beta=2.5, kernel=GaussKernel(0.2, 6.0, 6.0, over=("value",))
+            axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=GaussKernel(0.2, 6.0, 6.0, over=("value",))
         ),
         "working memory": Field(
-            axes, tau=3.0, resting_level=-4.0, beta=2.5, kernel=MexicanHat(24.0, 0.12, 24.0, 0.3, over=("value",))
+            axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=MexicanHat(24.0, 0.12, 24.0, 0.3, over=("value",))
         ),
         "recent": MemoryTrace(axes, tau_build=2e4, tau_decay=2e4),
     }
     return parts, (
         _link("sound", "input")
-        | _link("input", "attention", 7.0, kernel=GaussKernel(0.2, over=("value",)))
+        | _link("input", "attention", 8.0, kernel=GaussKernel(0.2, over=("value",)))
         | _link("input", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
         | _link("attention", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
         | _link("working memory", "recent")
@@ -129,15 +129,15 @@ def _identification(cue: Axis, talker: Axis, knowledge: Knowledge) -> _Stage:
         "talkers": Field(
             (talker,),
             tau=2.0,
-            resting_level=-MATCH_GAIN * WEAKEST_MATCH,
+            resting_level=-_MATCH_GAIN * WEAKEST_MATCH,
             output_function="competitive",
-            kernel=GlobalKernel(excitation=5.0),
+            kernel=GlobalKernel(excitation=50.0),
         ),
     }
     return parts, (
         _link("recent", "long-term memory")
-        | _link("long-term memory", "talkers", MATCH_GAIN)
-        | _link("told", "talkers", MATCH_GAIN)
+        | _link("long-term memory", "talkers", _MATCH_GAIN)
+        | _link("told", "talkers", _MATCH_GAIN)
     )
 
 
@@ -149,7 +149,7 @@ def _adjustment(cue: Axis, talker: Axis, knowledge: Knowledge) -> _Stage:
         "no winner": Node(tau=2.0, resting_level=5.0),
         "default": GaussInput((SHIFT,), position=0.0, width=_SHIFT_WIDTH),
         "adjustment": Field(
-            (cue, SHIFT), tau=3.0, resting_level=-4.5, beta=2.0, kernel=GaussKernel(0.4, 1.5, 1.0, over=("shift",))
+            (cue, SHIFT), tau=3.0, resting_level=-5.0, beta=1.6, kernel=GaussKernel(0.4, 1.5, 1.0, over=("shift",))
         ),
     }
     return parts, (
@@ -181,9 +181,9 @@ def _compensation(cue: Axis) -> _Stage:
         ),
     }
     return parts, (
-        _link("attention", "transform", 1.55, weights=Weights(coarsen, ("value",), ("heard",)))
-        | _link("adjustment", "transform", 8.0, kernel=GaussKernel(0.4, over=("shift",)))
-        | _link("transform", "normalised", 25.0, kernel=GaussKernel(0.5, over=("compensated",)))
+        _link("attention", "transform", 1.5, weights=Weights(coarsen, ("value",), ("heard",)))
+        | _link("adjustment", "transform", 9.5, kernel=GaussKernel(0.5, over=("shift",)))
+        | _link("transform", "normalised", 35.0, kernel=GaussKernel(0.6, over=("compensated",)))
     )
 
 

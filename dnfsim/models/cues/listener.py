@@ -84,6 +84,10 @@ class Listener:
             raise DataError(f"The tokens have the cues {tokens.cues}, but the listener knows {self.cues}.")
         return (tokens.values - self.centre) / self.scale
 
+    def out_of_range(self, tokens: Tokens) -> np.ndarray:
+        """Which cues lie beyond the fields' range. They count as lying at its edge."""
+        return np.abs(self.standardise(tokens)) > REACH
+
     def exactly_shifted(self, tokens: Tokens) -> np.ndarray:
         """What perfect fields would make of the tokens: each cue plus its true talker's shift."""
         talker = self.talkers.get_indexer(pd.Index(tokens.talkers))
@@ -138,5 +142,5 @@ class Listener:
             talker=talker,
             winner=np.where(nodes.max(1) > 0.5, nodes.argmax(1), -1),
             missing=np.isnan(values),
-            out_of_range=np.abs(values) > REACH,
+            out_of_range=self.out_of_range(tokens),
         )

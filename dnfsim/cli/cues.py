@@ -1,0 +1,109 @@
+"""`dnfsim cues`: from a table to the listener's scores."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dnfsim.cli.main import Report
+from dnfsim.core.errors import DataError, DnfsimError, suggestion
+from dnfsim.io.tables import Table, read_table
+from dnfsim.models.cues.listener import Identify, Listener
+from dnfsim.models.cues.responses import Responses
+from dnfsim.models.cues.tokens import Tokens
+
+_SCORES = {
+    "accuracy": "accuracy through the fields",
+    "accuracy_probabilistic": "  as a share of the output",
+    "arithmetic_accuracy": "  with exact shifts instead",
+    "talker_identification": "talker identified",
+}
+_COUNTS = {
+    "n_missing": "missing cue values among the test tokens, which made no peak",
+    "n_out_of_range": "test values beyond the fields' range, heard at its edge",
+    "n_without_peak": "test values that made no peak in the normalised field",
+    "n_unknown_talker": "test tokens of talkers not heard in training, given no adjustment",
+    "n_unknown_category": "test tokens of categories not heard in training, scored as wrong",
+    "n_train_out_of_range": "training values beyond the fields' range, held at its edge",
+    "n_shifts_out_of_range": "talker shifts beyond the fields' range, held at its edge",
+}
+
+
+def run_cues(
+    table: str,
+    category: str,
+    talker: str,
+    cues: str | None,
+    log: bool,
+    missing: float | None,
+    test_where: str | None,
+    compensate: str,
+    identify: Identify,
+    settings: Sequence[str],
+    seed: int,
+) -> Report:
+    """Train on some of a table's tokens and score the others."""
+    named = None if cues is None else [name for name in cues.split(",") if name.strip()]
+    where = None if test_where is None else _pair("--test-where", test_where, "repetition=2")
+    changes = dict(map(_setting, settings))
+    split_by = where[:1] if where else ()
+    rows = read_table(table, [category, talker, *(named or ()), *split_by])
+    tokens = Tokens.from_table(
+        rows, category=category, talker=talker, cues=named, exclude=split_by, log=log, missing=missing
+    )
+    is_test = _matching(rows, *where) if where else tokens.held_out_third(seed)
+    if is_test.all() or not is_test.any():
+        raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
+    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(changes)
+    responses = listener.hear(tokens[is_test], identify=identify, seed=seed)
+
+    data: dict[str, Any] = {
+        "n_train": int((~is_test).sum()),
+        "n_test": int(is_test.sum()),
+        **scores(responses),
+        "cues": list(tokens.cues),
+        "n_missing": int(responses.missing.sum()),
+        "n_out_of_range": int(responses.out_of_range.sum()),
+        "n_without_peak": int((np.isnan(responses.compensated) & ~responses.missing).sum()),
+        "n_unknown_talker": int((responses.talker < 0).sum()),
+        "n_unknown_category": int((responses.category < 0).sum()),
+        "n_train_out_of_range": int(listener.out_of_range(tokens[~is_test]).sum()),
+        "n_shifts_out_of_range": listener.shifts_out_of_range,
+    }
+    lines = [
+        f"{data['n_train']} training and {data['n_test']} test tokens; {len(listener.talkers)} known talkers, "
+        f"{len(listener.categories)} categories",
+        f"cues{' (log scale)' if log else ''}: {', '.join(tokens.cues)}",
+        *(f"{words:30}{data[key]:.3f}" for key, words in _SCORES.items()),
+        *(f"{words}: {data[key]}" for key, words in _COUNTS.items() if data[key]),
+    ]
+    return data, "\n".join(lines)
+
+
+def scores(responses: Responses) -> dict[str, float]:
+    """The four scores, under their names in the JSON output."""
+    return {key: getattr(responses, key) for key in _SCORES}
+
+
+def _pair(option: str, text: str, example: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise DnfsimError(f"{option} got {text!r}. Write it like {example}.")
+    return name.strip(), value.strip()
+
+
+def _setting(text: str) -> tuple[str, float]:
+    path, value = _pair("--set", text, "transform.beta=3")
+    try:
+        return path, float(value)
+    except ValueError:
+        raise DnfsimError(f"--set {path}: {value!r} is not a number.") from None
+
+
+def _matching(table: Table, column: str, value: str) -> np.ndarray:
+    cells = table.text(column)
+    matches = cells == unicodedata.normalize("NFC", value)
+    if not matches.any():
+        raise DataError(f"No row has {value!r} in {table.name(column)!r}. {suggestion(value, dict.fromkeys(cells))}")
+    return matches

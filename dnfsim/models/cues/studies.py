@@ -1,0 +1,38 @@
+"""Sweeping and fitting a listener's fields, with the talkers given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import xarray as xr
+
+from dnfsim.engine.probes import View
+from dnfsim.fitting.fit import Fit, fit
+from dnfsim.fitting.observations import Observations
+from dnfsim.models.cues.circuit import DURATION, cue_value
+from dnfsim.models.cues.listener import Listener
+from dnfsim.models.cues.tokens import Tokens
+from dnfsim.sweeping.grid import sweep
+
+
+def sweep_accuracy(listener: Listener, tokens: Tokens, grid: Mapping[str, Any]) -> xr.DataArray:
+    """Accuracy on the tokens, for every combination of the values in `grid`."""
+    runs = sweep(listener.network, grid, DURATION, conditions=listener.inputs(tokens), measure="categories")
+    intended = xr.DataArray(listener.categories.get_indexer(tokens.categories), dims="condition")
+    right = runs["categories"].fillna(0).argmax("category") == intended
+    return right.where(runs["status"] == "ok").mean("condition", skipna=False).rename("accuracy")
+
+
+def fit_transform(listener: Listener, tokens: Tokens, free: Mapping[str, tuple[float, float]], steps: int) -> Fit:
+    """Tune the fields, by gradient through their dynamics, until they give each cue plus its exact shift."""
+    exact = Observations(
+        {"compensated": listener.exactly_shifted(tokens)},
+        DURATION,
+        measure={"compensated": _compensated},
+        conditions=listener.inputs(tokens),
+    )
+    return fit(listener.network, exact, free, steps=steps)
+
+
+def _compensated(view: View) -> jax.Array:
+    return cue_value(view["rate"], view["rate/total"])

@@ -1,0 +1,1 @@
+"""Studies that use the library. Run one with `python -m examples.NAME`."""

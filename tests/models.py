@@ -1,0 +1,45 @@
+"""Small models that several tests use."""
+
+import jax
+import jax.numpy as jnp
+
+import dnfsim as dnf
+
+X = dnf.Axis("x", 31, circular=True)
+
+
+def chain(**parts):
+    """A network in which each part feeds the next."""
+    names = list(parts)
+    return dnf.Network(parts, {f"{a} to {b}": dnf.Connection(a, b) for a, b in zip(names, names[1:], strict=False)})
+
+
+def small_field(**options):
+    options = {"tau": 10.0, "kernel": dnf.MexicanHat(12.0, 2.0, 6.0, 5.0, 0.1)} | options
+    return chain(cue=dnf.GaussInput(X, position=10.3, width=3.0, amplitude=6.0), u=dnf.Field(X, **options))
+
+
+def leaky_node(**boost):
+    """`u` relaxes from -5 towards -5 plus the boost, with time constant 10."""
+    return chain(s=dnf.Boost(**boost), u=dnf.Node(tau=10.0, resting_level=-5.0))
+
+
+def runaway():
+    """Grows without limit once `u.self_excitation` is above 1."""
+    return dnf.Network({"u": dnf.Node(tau=2.0, resting_level=1.0, self_excitation=0.5, output_function="rectified")})
+
+
+def at_start(model, signal):
+    return dnf.simulate(model, 0, measure=signal)[signal]
+
+
+class Autoregression(dnf.DiscreteModel):
+    gain: dnf.Parameter = dnf.parameter(0.9)
+    noise: dnf.Parameter = dnf.parameter(0.0, "non-negative")
+
+    def initial_state(self):
+        return {"y": jnp.ones(3), "count": jnp.zeros((), int)}
+
+    def step(self, now, key):
+        y = self.gain * now.state["y"] + self.noise * jax.random.normal(key, (3,))
+        return {"y": y, "count": now.state["count"] + 1}

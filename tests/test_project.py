@@ -1,0 +1,57 @@
+"""The documentation runs, and the package keeps its layers."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import dnfsim as dnf
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = {path.name: re.findall(r"```python\n(.*?)```", path.read_text(), re.S) for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+LAYERS = [["core"], ["engine"], ["fields"], ["analysis"], ["io"], ["sweeping", "fitting"], ["datasets"], ["models"], ["plot"], ["cli"]]
+
+
+def run_page(name):
+    names = {"__name__": "page"}
+    exec("\n".join(PAGES[name]), names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_readme():
+    names = run_page("README.md")
+    assert names["run"]["u"][-1].max() > 0
+    assert names["grid"]["max:u"].min() < 0 < names["grid"]["max:u"].max()
+    assert names["result"].loss < 1e-4
+
+
+def test_a_users_own_part_sweeps_and_fits():
+    names = run_page("own-parts.md")
+    assert (names["grid"]["max:u"].diff("fatigue.strength") < 0).all()
+    assert names["result"].estimates["fatigue.strength"] == pytest.approx(3.0, abs=0.01)
+
+
+@pytest.mark.parametrize("name", sorted(name for name, code in PAGES.items() if code and name not in ("README.md", "own-parts.md")))
+def test_page_runs(name):
+    assert "dnf" in run_page(name)
+
+
+def test_every_public_name_loads_and_is_in_the_docs():
+    text = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    assert [name for name in dnf.__all__ if not (getattr(dnf, name) and re.search(rf"[`.]{name}\b", text))] == []
+
+
+def test_a_folder_imports_only_from_the_layers_above_it():
+    level = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}
+    for path in ROOT.glob("dnfsim/*/**/*.py"):
+        folder = path.relative_to(ROOT).parts[1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("dnfsim."):
+                other = node.module.split(".")[1]
+                assert other == folder or level[other] < level[folder], f"{path} imports {node.module}"
