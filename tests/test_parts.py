@@ -54,7 +54,7 @@ def test_transform_fields_add_and_subtract(operation, sign):
     for x, y in np.random.default_rng(0).uniform((4, -1), (16, 6), (5, 2)):
         run = transformed(a, b, result, operation, x, y)
         assert run["at"] == pytest.approx(x + sign * y, abs=0.05)
-        assert run["mass"] * 0.5 == pytest.approx(run["firing"] * 0.25, rel=1e-4)
+        assert float(run["mass"]) * 0.5 == pytest.approx(float(run["firing"]) * 0.25, rel=1e-4)
 
 
 def test_a_sum_wraps_on_a_ring_and_never_on_a_line():

@@ -1,4 +1,5 @@
 import diffrax
+import jax
 import numpy as np
 import pytest
 from scipy import integrate, special
@@ -12,17 +13,16 @@ def exact_pulse(t, onset, offset, amplitude=3.0):
 
 
 @pytest.mark.parametrize(
-    ("solver", "order", "steps"),
-    [("euler", 1, (0.1, 0.05)), ("heun", 2, (0.1, 0.05)), (diffrax.Bosh3(), 3, (0.1, 0.05)), (diffrax.Tsit5(), 5, (0.25, 0.125))],
+    ("solver", "order"), [("euler", 1), ("heun", 2), (diffrax.Bosh3(), 3), (diffrax.Tsit5(), 5)]
 )
-def test_each_solver_has_its_order_across_an_onset_and_an_offset(x64, solver, order, steps):
+def test_each_solver_has_its_order_across_an_onset_and_an_offset(x64, solver, order):
     model = chain(s=dnf.Boost(2.0, onset=1, offset=4), u=dnf.Node(tau=2.0, resting_level=-1, beta=1, self_excitation=2))
     truth = [-1.0]
     for span, boost in (((0, 1), 0), ((1, 4), 2), ((4, 6), 0)):
         rate = lambda t, u, boost=boost: (-u - 1 + boost + 2 * special.expit(u)) / 2  # noqa: E731
         truth = integrate.solve_ivp(rate, span, truth, "DOP853", rtol=3e-14, atol=1e-15).y[:, -1]
-    coarse, fine = (abs(dnf.simulate(model, 6, dt=dt, solver=solver, measure="u")["u"] - truth[0]) for dt in steps)
-    assert order - 0.15 < np.log2(coarse / fine) < order + 0.6
+    coarse, fine = (abs(dnf.simulate(model, 6, dt=dt, solver=solver, measure="u")["u"] - truth[0]) for dt in (0.1, 0.05))
+    assert float(np.log2(coarse / fine)) == pytest.approx(order, abs=0.25)
 
 
 def test_adaptive_solver_finds_a_brief_pulse_and_records_at_any_time():
@@ -64,3 +64,9 @@ def test_an_onset_between_steps_is_not_rounded(x64):
 def test_decimal_steps_neither_lose_nor_gain_a_step_of_input():
     run = dnf.simulate(leaky_node(onset=0.3, offset=0.7), 1, dt=0.1, record="s")
     np.testing.assert_allclose(run["s"], [0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0], atol=1e-5)
+
+
+def test_adaptive_solver_gives_no_gradient_for_an_onset_rather_than_a_wrong_one():
+    gradient = jax.grad(lambda model: dnf.simulate(model, 10, solver="tsit5")["u"][-1])(leaky_node(onset=3, offset=6))
+    assert np.isnan([gradient.get("s.onset"), gradient.get("s.offset")]).all()
+    assert gradient.get("s.amplitude") == pytest.approx(np.exp(-0.4) - np.exp(-0.7), rel=1e-4)

@@ -25,7 +25,7 @@ class Moment:
     Attributes:
         time: The time now.
         step_start: The time at which the current step began.
-        dt: The length of that step; 0 under an adaptive solver, which stops at every jump.
+        dt: The length of that step. Under an adaptive solver it is 0, and `step_start` is now.
         state: The state now.
         derived: Whatever `derive` returned before the run.
     """
@@ -43,7 +43,7 @@ class Moment:
         is not rounded, costs a solver none of its accuracy at the others, and has a gradient.
         """
         if self.dt == 0:
-            return ((self.time >= onset) & (self.time < offset)).astype(float)
+            return ((self.step_start >= onset) & (self.step_start < offset)).astype(float)
         begun, ended = (jnp.clip(1 + (self.step_start - edge) / self.dt, 0, 1) for edge in (onset, offset))
         return jnp.maximum(begun, ended) - ended
 

@@ -54,6 +54,8 @@ class FixedStep(Stepper):
 class Adaptive(Stepper):
     """A solver that chooses its own steps, and stops at every onset and offset. Not for noisy models.
 
+    Gradients with respect to onsets, offsets and frame durations are NaN: fit those with fixed steps.
+
     Args:
         solver: A Diffrax solver with an error estimate.
         rtol: The relative error allowed in each step.
@@ -74,9 +76,14 @@ class Adaptive(Stepper):
             )
         controller: Any = diffrax.PIDController(rtol=self.rtol, atol=self.atol)
         if jumps := [jnp.ravel(times) for times in model.jump_times()]:
-            controller = diffrax.ClipStepSizeController(controller, jump_ts=jnp.concatenate(jumps))
+            controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jnp.concatenate(jumps)))
+
+        def rate(time: Any, state: State, _: Any) -> State:
+            inside = jnp.minimum(time, end - jnp.finfo(end.dtype).eps * jnp.abs(end))  # a jump at the end is not ours
+            return model.rate(Moment(time, inside, 0.0, state, now.derived))
+
         solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(lambda t, state, _: model.rate(Moment(t, t, 0.0, state, now.derived))),  # type: ignore[arg-type]
+            diffrax.ODETerm(rate),
             self.solver,
             now.time,
             end,
@@ -88,6 +95,14 @@ class Adaptive(Stepper):
         )
         return jax.tree.map(lambda saved: saved[-1], solution.ys), solution.result == diffrax.RESULTS.successful
 
+
+@jax.custom_jvp
+def _undifferentiable(jumps: jax.Array) -> jax.Array:
+    """Diffrax's gradient for a jump is wrong if it is close to another or to a stop. NaN cannot mislead."""
+    return jumps
+
+
+_undifferentiable.defjvps(lambda tangent, *_: tangent * jnp.nan)
 
 Solver = str | Adaptive | diffrax.AbstractSolver
 

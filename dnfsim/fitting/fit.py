@@ -92,7 +92,8 @@ def fit(
         if not np.isfinite(search.loss):
             raise ModelError(
                 "The loss or its gradient is not finite at the start. Simulate the model as it is: a run may "
-                "diverge, have too long a step, or lack the peak or crossing that a read-out needs."
+                "diverge, have too long a step, or lack the peak or crossing that a read-out needs. Onsets "
+                "and offsets have a gradient only with fixed steps."
             )
         search.descend(steps // 2, learning_rate)
         converged = search.polish(steps - steps // 2)

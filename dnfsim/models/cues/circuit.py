@@ -103,7 +103,7 @@ def _perception(cue: Axis) -> _Stage:
         "sound": GaussInput(axes, position=silence, width=0.3, amplitude=silence, over=("value",)),
         "input": Field(axes, tau=2.0, resting_level=-3.5, beta=3.0, kernel=GaussKernel(0.2, 1.0, over=("value",))),
         "attention": Field(
-            axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=GaussKernel(0.2, 6.0, 6.0, over=("value",))
+            axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=GaussKernel(0.45, 12.0, 8.0, over=("value",))
         ),
         "working memory": Field(
             axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=MexicanHat(24.0, 0.12, 24.0, 0.3, over=("value",))
@@ -112,7 +112,7 @@ def _perception(cue: Axis) -> _Stage:
     }
     return parts, (
         _link("sound", "input")
-        | _link("input", "attention", 8.0, kernel=GaussKernel(0.2, over=("value",)))
+        | _link("input", "attention", 6.5, kernel=GaussKernel(0.2, over=("value",)))
         | _link("input", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
         | _link("attention", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
         | _link("working memory", "recent")

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from dnfsim.core.checks import check_values
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.network import Network
 from dnfsim.models.cues import hearing
@@ -118,6 +119,7 @@ class Listener:
             raise ModelError(f"There is no way to identify called {identify!r}. {suggestion(identify, _WAYS)}")
         if not len(tokens):
             raise DataError("There are no tokens to hear.")
+        check_values(self.network, step=1.0)
         inputs, values = self.inputs(tokens), self.standardise(tokens)
         talker = self.talkers.get_indexer(pd.Index(tokens.talkers))
         if identify == "given":
