@@ -16,7 +16,7 @@ import numpy as np
 
 from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
 from dnfsim.core.parameters import Parameter
-from dnfsim.core.projection import FULL_PRECISION, multiply_along
+from dnfsim.core.projection import multiply_along
 
 Operator = Callable[[jax.Array], jax.Array]
 
@@ -128,8 +128,7 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     count = period(axes[dimension])
     angles = 2 * np.pi / count * (np.outer(np.arange(count), np.arange(count)) % count)
     basis = (np.cos(angles) + np.sin(angles))[: axes[dimension].size]
-    spectrum = jnp.matmul(taps, np.cos(angles) / count, precision=FULL_PRECISION)
-    spectrum = spectrum.reshape(-1, *[1] * (len(axes) - dimension - 1))
+    spectrum = (jnp.fft.fft(taps).real / count).reshape(-1, *[1] * (len(axes) - dimension - 1))
     return lambda values: multiply_along(
         spectrum * multiply_along(values, basis, dimension), basis.T, dimension
     )

@@ -16,9 +16,11 @@ def repeat(body: Callable[[jax.Array, Carry], Carry], carry: Carry, count: int) 
     The steps run in blocks. A gradient keeps the carry at the start of each block, and runs one block at
     a time again on its way back.
     """
+    # Within a block, arithmetic site by site is quicker to do again than to store and load.
+    step = jax.checkpoint(body, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
 
     def block(first: jax.Array, carry: Carry, length: int) -> Carry:
-        return jax.lax.fori_loop(0, length, lambda i, carry: body(first + i, carry), carry)
+        return jax.lax.fori_loop(0, length, lambda i, carry: step(first + i, carry), carry)
 
     if count == 0:
         return carry

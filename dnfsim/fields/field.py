@@ -31,6 +31,9 @@ _OUTPUT_FUNCTIONS: dict[str, Callable[[jax.Array, Parameter], jax.Array]] = {
 class _Derived(NamedTuple):
     lateral: Operator
     sample: Callable[[jax.Array], jax.Array] | None
+    speed: jax.Array
+    resting_level: jax.Array
+    beta: jax.Array
 
 
 class Amari(Part):
@@ -55,24 +58,26 @@ class Amari(Part):
         if not isinstance(self.noise, Noise | None):
             raise ModelError(f"noise is {self.noise!r}. Pass Noise(strength).")
         sample = self.noise.sampler(self.axes, bool(below(varied, "noise") - {"strength"})) if self.noise else None
-        return _Derived(self.lateral(varied), sample)
+        # Spread over the sites here, their gradients are summed over the sites once and not at every step.
+        spread = (jnp.broadcast_to(value, self.shape) for value in (1 / self.tau, self.resting_level, self.beta))
+        return _Derived(self.lateral(varied), sample, *spread)
 
     def initial_state(self) -> jax.Array:
         return jnp.asarray(self.resting_level)
 
     def firing(self, now: PartMoment) -> jax.Array:
         """`g(u)` at every site."""
-        return _OUTPUT_FUNCTIONS[self.output_function](now.state, self.beta)
+        return _OUTPUT_FUNCTIONS[self.output_function](now.state, now.derived.beta)
 
     def output(self, now: PartMoment) -> jax.Array:
         return self.firing(now)
 
     def rate(self, now: PartMoment) -> jax.Array:
-        drive = self.resting_level + now.input() + now.derived.lateral(self.firing(now))
-        return (drive - now.state) * (1 / self.tau)
+        drive = now.derived.resting_level + now.input() + now.derived.lateral(self.firing(now))
+        return (drive - now.state) * now.derived.speed
 
     def draw_noise(self, now: PartMoment, key: jax.Array) -> jax.Array | None:
-        return now.derived.sample(key) / self.tau if self.noise else None
+        return now.derived.sample(key) * now.derived.speed if self.noise else None
 
 
 class Field(Amari):
