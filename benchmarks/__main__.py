@@ -80,7 +80,9 @@ def main() -> None:
     side, batch = (32, 64) if device.platform == "cpu" else (256, 4096)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--side", type=int, default=side, help="the number of strengths, and of widths")
-    parser.add_argument("--rounds", type=int, default=9, help="timed calls of each sweep; of each gradient, 3 times that")
+    parser.add_argument(
+        "--rounds", type=int, default=9, help="timed calls of each sweep; of each gradient, 3 times that"
+    )
     parser.add_argument("--json", type=Path, help="a file for all the figures")
     options = parser.parse_args()
 

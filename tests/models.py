@@ -1,5 +1,7 @@
 """Small models that several tests use."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 
@@ -11,7 +13,7 @@ X = dnf.Axis("x", 31, circular=True)
 def chain(**parts):
     """A network in which each part feeds the next."""
     names = list(parts)
-    return dnf.Network(parts, {f"{a} to {b}": dnf.Connection(a, b) for a, b in zip(names, names[1:], strict=False)})
+    return dnf.Network(parts, {f"{a} to {b}": dnf.Connection(a, b) for a, b in itertools.pairwise(names)})
 
 
 def small_field(**options):

@@ -23,7 +23,9 @@ def gaussian_matrix(axis, width):
 
 def random_axes(rng):
     axes = [
-        dnf.Axis(name, int(rng.integers(2, 8)), bool(rng.integers(2)), (0, rng.uniform(1, 9)) if rng.integers(2) else None)
+        dnf.Axis(
+            name, int(rng.integers(2, 8)), bool(rng.integers(2)), (0, rng.uniform(1, 9)) if rng.integers(2) else None
+        )
         for name in "abc"[: rng.integers(1, 4)]
     ]
     return tuple(axes), [axes[i] for i in rng.permutation(len(axes))[: rng.integers(1, len(axes) + 1)]]

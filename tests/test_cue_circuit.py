@@ -15,7 +15,11 @@ VOICES = {"low": (-1.1, -0.5), "mid": (0.1, 0.45), "high": (1.5, 0.9)}
 
 def speech(seed, voices=VOICES):
     rng = np.random.default_rng(seed)
-    rows = [(VOWELS[v] + voice + rng.normal(0, 0.05, 2), "aeio"[v], name) for v in [0, 1, 2, 3] * 2 for name, voice in voices.items()]
+    rows = [
+        (VOWELS[v] + voice + rng.normal(0, 0.05, 2), "aeio"[v], name)
+        for v in [0, 1, 2, 3] * 2
+        for name, voice in voices.items()
+    ]
     return dnf.Tokens(*map(np.array, zip(*rows, strict=True)), ("F1", "F2"))
 
 
@@ -41,15 +45,27 @@ def test_the_transform_is_precise_over_its_whole_range():
     shifts, values = rng.uniform(-4, 4, (2, 60, 2))
     shifts[:2] = values[:2] = [[4, -4], [-4, 4]]
     network = circuit.circuit(circuit.Knowledge(np.zeros((2, 101, 60)), shifts, np.eye(2), np.zeros(2)))
-    conditions = {"sound.position": values, "sound.amplitude": np.full((60, 2), circuit.SOUND), "told.values": np.eye(60)}
-    error = dnf.sweep(network, {}, circuit.DURATION, conditions=conditions, measure="categories")["categories"] - (values + shifts)
+    conditions = {
+        "sound.position": values,
+        "sound.amplitude": np.full((60, 2), circuit.SOUND),
+        "told.values": np.eye(60),
+    }
+    error = dnf.sweep(network, {}, circuit.DURATION, conditions=conditions, measure="categories")["categories"] - (
+        values + shifts
+    )
     assert error.std() < 0.012
     assert abs(error).max() < 0.035
 
 
 @pytest.mark.parametrize(
     "cut",
-    ["sound to input", "input to attention", "attention to transform", "adjustment to transform", "transform to normalised"],
+    [
+        "sound to input",
+        "input to attention",
+        "attention to transform",
+        "adjustment to transform",
+        "transform to normalised",
+    ],
 )
 def test_nothing_gets_through_without_the_fields(listener, cut):
     assert np.isnan(listener.set({f"{cut}.strength": 0}).hear(TEST).compensated).all()
@@ -113,7 +129,9 @@ def test_a_missing_cue_makes_no_peak_and_a_far_one_is_held_at_the_edge(listener)
 def test_attention_selects_one_of_two_voices_and_working_memory_outlasts_it(listener):
     network = listener.network.set({"sound.position": -2.0, "sound.amplitude": 6.0, "sound.offset": 60})
     other = dnf.GaussInput(circuit.VALUE, 2.0, 0.3, 5.0, offset=60)
-    both = dnf.Network(network.parts | {"other": other}, network.connections | {"second": dnf.Connection("other", "input")})
+    both = dnf.Network(
+        network.parts | {"other": other}, network.connections | {"second": dnf.Connection("other", "input")}
+    )
     run = dnf.simulate(both, 300, times=[60, 300])
     active = {name: (run[name][:, 0, [30, 70]] > 0).tolist() for name in ("input", "attention", "working memory")}
     assert active["input"] == [[True, True], [False, False]]

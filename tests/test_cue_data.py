@@ -11,7 +11,9 @@ from examples.other_tables import hillenbrand, isolated_stops
 
 def logistic(train, test, compensate):
     means = pd.DataFrame(train.values).groupby(train.talkers).mean()
-    a, b = (t.values - (means.loc[t.talkers].fillna(means.mean()).to_numpy() if compensate else 0) for t in (train, test))
+    a, b = (
+        t.values - (means.loc[t.talkers].fillna(means.mean()).to_numpy() if compensate else 0) for t in (train, test)
+    )
     a, b = (np.nan_to_num((values - np.nanmean(a, 0)) / np.nanstd(train.values, 0)) for values in (a, b))
     return LogisticRegression(C=100, max_iter=2000).fit(a, train.categories).score(b, test.categories)
 

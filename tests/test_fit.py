@@ -34,7 +34,9 @@ def test_fits_reaction_times_and_an_onset():
 
 
 def test_says_which_estimates_are_on_a_bound_or_were_never_informed():
-    result = dnf.fit(leaky_node(), dnf.Observations({"u": 10.0}, 50), {"s.amplitude": (0, 3), "u.beta": (1, 9)}, steps=40)
+    result = dnf.fit(
+        leaky_node(), dnf.Observations({"u": 10.0}, 50), {"s.amplitude": (0, 3), "u.beta": (1, 9)}, steps=40
+    )
     assert result.estimates == pytest.approx({"s.amplitude": 3, "u.beta": 4})
     assert (result.on_bound, result.without_effect) == (("s.amplitude",), ("u.beta",))
     assert "on a bound" in str(result)

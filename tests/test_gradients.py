@@ -24,7 +24,9 @@ def pattern(axes):
 
 def hebbian(**options):
     memory = dnf.HebbianMemory(A, B, weights=RNG.random((7, 5)), learning_rate=0.2, **options)
-    links = {port: dnf.Connection(source, f"u/{port}") for port, source in (("input", "x"), ("post", "y"), ("gate", "g"))}
+    links = {
+        port: dnf.Connection(source, f"u/{port}") for port, source in (("input", "x"), ("post", "y"), ("gate", "g"))
+    }
     links |= {"recall": dnf.Connection("u", "v"), "reverse": dnf.Connection("u/reverse", "w")}
     parts = {"x": pattern([A]), "y": pattern([B]), "g": dnf.Boost(0.8, **TIMED), "u": memory}
     return dnf.Network(parts | {"v": dnf.Field(B, **SOFT), "w": dnf.Field(A, **SOFT)}, links)
@@ -43,7 +45,9 @@ MODELS = {
         s=bump(A), u=dnf.Field(A, kernel=dnf.FreeKernel(RNG.normal(size=5) / 4), output_function="rectified", **SOFT)
     ),
     "correlated noise": lambda: chain(u=dnf.Field(A, noise=dnf.Noise(0.5, width=0.6), **SOFT)),
-    "frames": lambda: chain(s=dnf.ArrayInput(B, RNG.random((4, 5)), frame_duration=1.61, **TIMED), u=dnf.Field(B, **SOFT)),
+    "frames": lambda: chain(
+        s=dnf.ArrayInput(B, RNG.random((4, 5)), frame_duration=1.61, **TIMED), u=dnf.Field(B, **SOFT)
+    ),
     "connections": lambda: dnf.Network(
         {"s": bump(A), "g": dnf.Node(**SOFT), "u": dnf.Field([A, B], **SOFT), "v": dnf.Field(RING, **SOFT)},
         {
@@ -54,7 +58,7 @@ MODELS = {
     ),
     "transform and rate": lambda: chain(
         s=bump([A, B], (1.2, 0.3)),
-        u=dnf.TransformField([A, B], (c := dnf.Axis("c", 11, bounds=(-1, 4))), "subtract", **SOFT),
+        u=dnf.TransformField([A, B], result=(c := dnf.Axis("c", 11, bounds=(-1, 4))), operation="subtract", **SOFT),
         rate=dnf.PlaceToRate(c, least_output=1.0),
         n=dnf.Node(**SOFT),
     ),
@@ -89,19 +93,27 @@ def test_parts(x64, name):
 
 @pytest.mark.parametrize(
     "options",
-    [{"solver": "heun"}, {"solver": dnf.Adaptive(rtol=1e-11, atol=1e-11), "times": [3.3, 11]}, {"varied": ["u.kernel.excitation"]}],
+    [
+        {"solver": "heun"},
+        {"solver": dnf.Adaptive(rtol=1e-11, atol=1e-11), "times": [3.3, 11]},
+        {"varied": ["u.kernel.excitation"]},
+    ],
 )
 def test_solvers_and_per_run_kernels(x64, options):
     jumps = ["s.onset", "s.offset"] if isinstance(options.get("solver"), dnf.Adaptive) else []
     compare(MODELS["mexican hat"](), whole_state(**options), rtol=1e-4, step=1e-4, skip=jumps)
 
 
-@pytest.mark.parametrize("measure", [dnf.PeakPosition("u", threshold=-0.3), dnf.ThresholdTime("max:u", 0.5), dnf.RunningMax("max:u")])
+@pytest.mark.parametrize(
+    "measure", [dnf.PeakPosition("u", threshold=-0.3), dnf.ThresholdTime("max:u", 0.5), dnf.RunningMax("max:u")]
+)
 def test_read_outs(x64, measure):
     compare(MODELS["mexican hat"](), lambda model: dnf.simulate(model, 8, measure={"m": measure})["m"])
 
 
 def test_gradients_are_finite_at_zero_width_high_gain_and_an_endless_input():
     kernel = dnf.MexicanHat(3, 0.0, 2, 2.5)
-    model = chain(s=dnf.GaussInput(RING, 2.0, 0.0, 9.0), u=dnf.Field(RING, beta=1000.0, kernel=kernel, noise=dnf.Noise(0.1, 0.0)))
+    model = chain(
+        s=dnf.GaussInput(RING, 2.0, 0.0, 9.0), u=dnf.Field(RING, beta=1000.0, kernel=kernel, noise=dnf.Noise(0.1, 0.0))
+    )
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.grad(whole_state())(model)))

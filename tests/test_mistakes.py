@@ -10,7 +10,9 @@ Y = dnf.Axis("y", 5)
 
 
 def linked(target="u", source="s", **options):
-    return dnf.Network({"s": dnf.Field(X), "u": dnf.Field(X), "v": dnf.Field(Y)}, {"link": dnf.Connection(source, target, **options)})
+    return dnf.Network(
+        {"s": dnf.Field(X), "u": dnf.Field(X), "v": dnf.Field(Y)}, {"link": dnf.Connection(source, target, **options)}
+    )
 
 
 def fit_peak(free, **options):
@@ -36,7 +38,10 @@ MISTAKES = [
     (lambda: dnf.sweep(small_field(), {"u.tau": [5, 0.5]}, 5), "too large for u.tau = 0.5"),
     (lambda: fit_peak({"u.tau": (0.1, 20)}), "too large for u.tau = 0.1"),
     (lambda: linked("v"), "Connection 'link'.*x .31 sites.*y .5 sites.*no axis in common.*sum_over"),
-    (lambda: chain(s=dnf.Field(X), u=dnf.Field(dnf.Axis("x", 31))), "Field 'u'.*differs from x .31 sites, ring. in 's'"),
+    (
+        lambda: chain(s=dnf.Field(X), u=dnf.Field(dnf.Axis("x", 31))),
+        "Field 'u'.*differs from x .31 sites, ring. in 's'",
+    ),
     (lambda: chain(u=dnf.Field([X, X])), "Field 'u'.*'x' is named twice"),
     (lambda: dnf.Network([("u", dnf.Node()), ("u", dnf.Node())]), "'u' is used twice"),
     (lambda: dnf.Network({"u": dnf.Node()}, {"u": dnf.Connection("u", "u")}), "'u' is used twice"),
@@ -56,7 +61,10 @@ MISTAKES = [
     (lambda: chain(s=dnf.ArrayInput(X, np.ones((4, 31)))), "ArrayInput 's'.*frame_duration"),
     (lambda: chain(s=dnf.GaussInput([X, Y], [1, 2, 3], 1)), "GaussInput 's'.*position"),
     (lambda: chain(r=dnf.PlaceToRate(X)), "PlaceToRate 'r'.*PeakPosition"),
-    (lambda: chain(t=dnf.TransformField([X, dnf.Axis("z", 5, bounds=(0, 1))], Y)), "TransformField 't'.*same spacing"),
+    (
+        lambda: chain(t=dnf.TransformField([X, dnf.Axis("z", 5, bounds=(0, 1))], result=Y)),
+        "TransformField 't'.*same spacing",
+    ),
     (
         lambda: dnf.Network({"r": dnf.PlaceToRate(Y)}, {"loop": dnf.Connection("r", "r")}),
         "depends on itself with no delay.*loop.*Put a Field",

@@ -24,7 +24,9 @@ def test_correlated_noise_has_the_stated_variance_and_correlation(circular):
     model = dnf.Network({"u": dnf.Field(axes, tau=1.0, noise=dnf.Noise(3.0, width=1.0, over="x"))})
     u = np.asarray(dnf.simulate(model, 1, measure="u")["u"])
     np.testing.assert_allclose(u.var(0), 9.0, rtol=0.04)
-    np.testing.assert_allclose(np.corrcoef(u.T)[20, 20:28], np.exp(-((axes[1].spacing * np.arange(8)) ** 2) / 4), atol=0.025)
+    np.testing.assert_allclose(
+        np.corrcoef(u.T)[20, 20:28], np.exp(-((axes[1].spacing * np.arange(8)) ** 2) / 4), atol=0.025
+    )
     assert (np.corrcoef(u.T)[0, -1] > 0.5) == circular
     assert abs(np.corrcoef(u[1:, 5], u[:-1, 5])[0, 1]) < 0.03
 

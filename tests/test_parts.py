@@ -30,7 +30,11 @@ def test_time_windows_and_frames():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("rectified", [0, 0, 2]), ("sigmoid", 1 / (1 + np.exp([1, 0, -2]))), ("competitive", np.exp([-1, 0, 2]) / (2 + np.exp([-1, 2]).sum()))],
+    [
+        ("rectified", [0, 0, 2]),
+        ("sigmoid", 1 / (1 + np.exp([1, 0, -2]))),
+        ("competitive", np.exp([-1, 0, 2]) / (2 + np.exp([-1, 2]).sum())),
+    ],
 )
 def test_output_functions(name, expected):
     field = dnf.Field(A, resting_level=[-1, 0, 2], beta=1.0, output_function=name)
@@ -41,10 +45,14 @@ def transformed(a, b, result, operation, x, y):
     parts = {
         "x": dnf.GaussInput(a, x, 3 * a.spacing, 6.0),
         "y": dnf.GaussInput(b, y, 3 * b.spacing, 6.0),
-        "t": dnf.TransformField([a, b], result, operation, tau=2.0, resting_level=-10.0, beta=2.0),
+        "t": dnf.TransformField([a, b], result=result, operation=operation, tau=2.0, resting_level=-10.0, beta=2.0),
     }
     model = dnf.Network(parts, {"first": dnf.Connection("x", "t"), "second": dnf.Connection("y", "t")})
-    return dnf.simulate(model, 30, measure={"at": dnf.PeakPosition("t/output", threshold=0.05), "mass": "sum:t/output", "firing": "sum:t/firing"})
+    return dnf.simulate(
+        model,
+        30,
+        measure={"at": dnf.PeakPosition("t/output", threshold=0.05), "mass": "sum:t/output", "firing": "sum:t/firing"},
+    )
 
 
 @pytest.mark.parametrize(("operation", "sign"), [("add", 1), ("subtract", -1)])

@@ -9,8 +9,22 @@ import pytest
 import dnfsim as dnf
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {path.name: re.findall(r"```python\n(.*?)```", path.read_text(), re.S) for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-LAYERS = [["core"], ["engine"], ["fields"], ["analysis"], ["io"], ["sweeping", "fitting"], ["datasets"], ["models"], ["plot"], ["cli"]]
+PAGES = {
+    path.name: re.findall(r"```python\n(.*?)```", path.read_text(), re.S)
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+LAYERS = [
+    ["core"],
+    ["engine"],
+    ["fields"],
+    ["analysis"],
+    ["io"],
+    ["sweeping", "fitting"],
+    ["datasets"],
+    ["models"],
+    ["plot"],
+    ["cli"],
+]
 
 
 def run_page(name):
@@ -37,7 +51,9 @@ def test_a_users_own_part_sweeps_and_fits():
     assert names["result"].estimates["fatigue.strength"] == pytest.approx(3.0, abs=0.01)
 
 
-@pytest.mark.parametrize("name", sorted(name for name, code in PAGES.items() if code and name not in ("README.md", "own-parts.md")))
+@pytest.mark.parametrize(
+    "name", sorted(name for name, code in PAGES.items() if code and name not in ("README.md", "own-parts.md"))
+)
 def test_page_runs(name):
     assert "dnf" in run_page(name)
 

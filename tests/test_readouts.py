@@ -14,7 +14,9 @@ def peak(part, **options):
 
 def test_peak_position_is_right_all_round_a_ring():
     positions = np.array([-180, -179.3, 179.1, 0.0, *np.random.default_rng(0).uniform(-180, 180, 30)])
-    found = dnf.sweep(chain(s=dnf.GaussInput(HUE, 0, 15)), {"s.position": positions}, 0, measure={"at": dnf.PeakPosition("s")})
+    found = dnf.sweep(
+        chain(s=dnf.GaussInput(HUE, 0, 15)), {"s.position": positions}, 0, measure={"at": dnf.PeakPosition("s")}
+    )
     assert np.abs((found["at"] - positions + 180) % 360 - 180).max() < 0.1
     assert ((found["at"] >= -180) & (found["at"] < 180)).all()
 
@@ -42,7 +44,9 @@ def test_place_to_rate_tells_a_low_peak_from_none():
 
 def test_threshold_time_is_the_first_crossing_or_nan():
     measure = {"rt": dnf.ThresholdTime("u"), "at once": dnf.ThresholdTime("u", -6)}
-    result = dnf.sweep(leaky_node(onset=3, offset=30), {"s.amplitude": [4, 8, 20]}, 60, dt=0.25, solver="heun", measure=measure)
+    result = dnf.sweep(
+        leaky_node(onset=3, offset=30), {"s.amplitude": [4, 8, 20]}, 60, dt=0.25, solver="heun", measure=measure
+    )
     np.testing.assert_allclose(result["rt"], [np.nan, 3 + 10 * np.log(8 / 3), 3 + 10 * np.log(20 / 15)], atol=3e-3)
     assert (result["at once"] == 0).all()
     assert (result["status"] == "ok").all()

@@ -86,7 +86,9 @@ def test_new_values_compile_nothing(compilations):
     assert not compilations
 
 
-@pytest.mark.parametrize("keep", [{"measure": {"m": dnf.RunningMean("u")}}, {"record": {"m": "u"}, "times": range(0, 400, 10)}])
+@pytest.mark.parametrize(
+    "keep", [{"measure": {"m": dnf.RunningMean("u")}}, {"record": {"m": "u"}, "times": range(0, 400, 10)}]
+)
 def test_the_memory_of_a_gradient_grows_as_the_square_root_of_the_steps(keep):
     keep = keep | ({"times": list(keep["times"])} if "times" in keep else {})
 
@@ -104,7 +106,9 @@ def test_divergence_is_flagged_even_while_the_numbers_are_finite(x64):
 
 
 def test_a_bad_value_that_is_traced_is_flagged_and_gives_no_numbers():
-    runs = jax.vmap(lambda tau: dnf.simulate(leaky_node().set({"u.tau": tau}), 3, measure="u"))(jnp.array([10, 0.7, -4]))
+    runs = jax.vmap(lambda tau: dnf.simulate(leaky_node().set({"u.tau": tau}), 3, measure="u"))(
+        jnp.array([10, 0.7, -4])
+    )
     assert runs.status.tolist() == [dnf.Status.OK, dnf.Status.INVALID, dnf.Status.INVALID]
     assert np.isnan(runs["u"]).tolist() == [False, True, True]
 

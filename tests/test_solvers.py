@@ -12,16 +12,16 @@ def exact_pulse(t, onset, offset, amplitude=3.0):
     return -5 + amplitude * (np.exp(-np.maximum(t - offset, 0) / 10) - np.exp(-np.maximum(t - onset, 0) / 10))
 
 
-@pytest.mark.parametrize(
-    ("solver", "order"), [("euler", 1), ("heun", 2), (diffrax.Bosh3(), 3), (diffrax.Tsit5(), 5)]
-)
+@pytest.mark.parametrize(("solver", "order"), [("euler", 1), ("heun", 2), (diffrax.Bosh3(), 3), (diffrax.Tsit5(), 5)])
 def test_each_solver_has_its_order_across_an_onset_and_an_offset(x64, solver, order):
     model = chain(s=dnf.Boost(2.0, onset=1, offset=4), u=dnf.Node(tau=2.0, resting_level=-1, beta=1, self_excitation=2))
     truth = [-1.0]
     for span, boost in (((0, 1), 0), ((1, 4), 2), ((4, 6), 0)):
         rate = lambda t, u, boost=boost: (-u - 1 + boost + 2 * special.expit(u)) / 2  # noqa: E731
         truth = integrate.solve_ivp(rate, span, truth, "DOP853", rtol=3e-14, atol=1e-15).y[:, -1]
-    coarse, fine = (abs(dnf.simulate(model, 6, dt=dt, solver=solver, measure="u")["u"] - truth[0]) for dt in (0.1, 0.05))
+    coarse, fine = (
+        abs(dnf.simulate(model, 6, dt=dt, solver=solver, measure="u")["u"] - truth[0]) for dt in (0.1, 0.05)
+    )
     assert float(np.log2(coarse / fine)) == pytest.approx(order, abs=0.25)
 
 
@@ -37,7 +37,10 @@ def test_adaptive_solver_finds_a_brief_pulse_and_records_at_any_time():
 def test_adaptive_error_follows_the_tolerance(x64):
     model = leaky_node(amplitude=3, onset=2.5, offset=31.7)
     loose, tight = (
-        abs(dnf.simulate(model, 50, solver=dnf.Adaptive(rtol=tol, atol=tol), measure="u")["u"] - exact_pulse(50, 2.5, 31.7))
+        abs(
+            dnf.simulate(model, 50, solver=dnf.Adaptive(rtol=tol, atol=tol), measure="u")["u"]
+            - exact_pulse(50, 2.5, 31.7)
+        )
         for tol in (1e-4, 1e-11)
     )
     assert tight < 1e-10 < loose < 1e-3
@@ -45,7 +48,9 @@ def test_adaptive_error_follows_the_tolerance(x64):
 
 def test_adaptive_solver_serves_running_measures_and_frames(x64):
     model = chain(s=dnf.ArrayInput((), [0.0, 8.0], frame_duration=12.5), u=dnf.Node())
-    run = dnf.simulate(model, 30, dt=0.25, solver="tsit5", measure={"rt": dnf.ThresholdTime("u"), "top": dnf.RunningMax("u")})
+    run = dnf.simulate(
+        model, 30, dt=0.25, solver="tsit5", measure={"rt": dnf.ThresholdTime("u"), "top": dnf.RunningMax("u")}
+    )
     assert run["rt"] == pytest.approx(12.5 + 10 * np.log(8 / 3), abs=1e-3)
     assert run["top"] == pytest.approx(exact_pulse(25, 12.5, 25, 8.0), abs=1e-5)
 

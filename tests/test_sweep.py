@@ -32,7 +32,8 @@ def test_float32_agrees_with_float64_on_the_ring_workload():
 def test_noise_is_each_runs_own_and_does_not_depend_on_chunks():
     model = small_field(noise=dnf.Noise(1.0))
     whole, chunked, other = (
-        dnf.sweep(model, {"u.tau": [10, 10]}, 15, repeats=5, chunk_size=size, seed=seed) for size, seed in ((10, 1), (3, 1), (3, 2))
+        dnf.sweep(model, {"u.tau": [10, 10]}, 15, repeats=5, chunk_size=size, seed=seed)
+        for size, seed in ((10, 1), (3, 1), (3, 2))
     )
     xr.testing.assert_allclose(whole, chunked, atol=1e-5)
     assert len(np.unique(np.concatenate([whole["u"][..., 0], other["u"][..., 0]]))) == 20

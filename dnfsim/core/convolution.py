@@ -105,9 +105,7 @@ def _toeplitz(taps: jax.Array, axis: Axis) -> jax.Array:
     return taps[(sites[None, :] - sites[:, None]) % period(axis)]
 
 
-def _by_axis(
-    terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int]
-) -> Operator:
+def _by_axis(terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int]) -> Operator:
     """One matrix product per term and axis. The other axes give each matrix rows enough, even per run."""
     matrices = [[_toeplitz(t, axes[i]) for t, i in zip(term.taps, dimensions, strict=True)] for term in terms]
 
@@ -129,9 +127,7 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     angles = 2 * np.pi / count * (np.outer(np.arange(count), np.arange(count)) % count)
     basis = (np.cos(angles) + np.sin(angles))[: axes[dimension].size]
     spectrum = (jnp.fft.fft(taps).real / count).reshape(-1, *[1] * (len(axes) - dimension - 1))
-    return lambda values: multiply_along(
-        spectrum * multiply_along(values, basis, dimension), basis.T, dimension
-    )
+    return lambda values: multiply_along(spectrum * multiply_along(values, basis, dimension), basis.T, dimension)
 
 
 def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:

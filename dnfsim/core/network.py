@@ -191,8 +191,7 @@ def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
     shape, wanted = jnp.shape(values), shape_of(axes)
     if len(shape) > len(wanted) or any(n not in (1, m) for n, m in zip(shape[::-1], wanted[::-1], strict=False)):
         raise ModelError(
-            f"its {what} has shape {shape}, but {describe(axes)} needs {wanted}. "
-            "Check the shapes of its parameters."
+            f"its {what} has shape {shape}, but {describe(axes)} needs {wanted}. Check the shapes of its parameters."
         )
     return jnp.broadcast_to(jnp.asarray(values, dtype=float), wanted)
 

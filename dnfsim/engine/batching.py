@@ -24,7 +24,9 @@ _QUIET_SECONDS = 1.0
 
 def progress_bar(total: int, label: str, unit: str, show: bool) -> tqdm:
     """A bar on standard error that appears once the work has lasted a second."""
-    return tqdm(total=total, desc=label, unit=unit, disable=not show, delay=_QUIET_SECONDS, mininterval=0.5, leave=False)
+    return tqdm(
+        total=total, desc=label, unit=unit, disable=not show, delay=_QUIET_SECONDS, mininterval=0.5, leave=False
+    )
 
 
 def map_rows(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,7 @@ def repeat(body: Callable[[jax.Array, Carry], Carry], carry: Carry, count: int) 
     The steps run in blocks. A gradient keeps the carry at the start of each block, and runs one block at
     a time again on its way back.
     """
-    # Within a block, arithmetic site by site is quicker to do again than to store and load.
-    step = jax.checkpoint(body, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
+    step = jax.checkpoint(body, prevent_cse=False, policy=_worth_keeping)
 
     def block(first: jax.Array, carry: Carry, length: int) -> Carry:
         return jax.lax.fori_loop(0, length, lambda i, carry: step(first + i, carry), carry)
@@ -29,6 +28,11 @@ def repeat(body: Callable[[jax.Array, Carry], Carry], carry: Carry, count: int) 
     forgetful = jax.checkpoint(lambda i, carry: block(i * length, carry, length), prevent_cse=False)
     carry = jax.lax.fori_loop(0, blocks, forgetful, carry)
     return block(jnp.asarray(count - left), carry, left) if left else carry
+
+
+def _worth_keeping(primitive: Any, /, *_: Any, **__: Any) -> bool:
+    """Within a block, products, transforms and normal draws are kept. The rest is quicker to do again."""
+    return primitive.name in ("dot_general", "fft", "erf_inv")
 
 
 def _block_length(count: int) -> int:

@@ -12,7 +12,12 @@ from dnfsim.core.axes import Axes
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import Model, Moment
 
-_REDUCTIONS = {"max": jnp.max, "min": jnp.min, "mean": jnp.mean, "sum": jnp.sum}
+_REDUCTIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
+    "max": jnp.max,
+    "min": jnp.min,
+    "mean": jnp.mean,
+    "sum": jnp.sum,
+}
 
 
 class View:

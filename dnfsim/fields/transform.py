@@ -32,8 +32,8 @@ class TransformField(Field):
     The other arguments are those of `Field`.
     """
 
-    result: Axis = eqx.field(static=True)
-    operation: Literal["add", "subtract"] = eqx.field(static=True, default="add")
+    result: Axis = eqx.field(static=True, kw_only=True)
+    operation: Literal["add", "subtract"] = eqx.field(static=True, default="add", kw_only=True)
 
     def outputs(self) -> dict[str, Axes]:
         if self.operation not in _SIGNS:

@@ -5,7 +5,7 @@ import functools
 import io
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import clevercsv
@@ -104,7 +104,7 @@ class Table:
         """The named columns that hold mostly numbers. A stray word in one is an error when it is read."""
         return [name for name, cells in zip(self.header, self.cells.T, strict=True) if name and _numeric(cells)]
 
-    def _decimal_mark(self, cells: Sequence[str]) -> str | None:
+    def _decimal_mark(self, cells: np.ndarray) -> str | None:
         """The mark that the column shows, or else the table; `None` if `1,234` could be either."""
         if marks := numbers.evident_marks(cells):
             return max(marks)

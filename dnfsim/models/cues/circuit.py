@@ -6,6 +6,7 @@ Every field has a `cue` axis along which nothing interacts: that is the circuit'
 """
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def cue_value(rate: Any, total: Any) -> Any:
     return (rate - 1.5 * total) * float(np.ptp(COMPENSATED.sites))
 
 
-_Stage = tuple[dict[str, Part], dict[str, Connection]]
+_Stage = tuple[Mapping[str, Part], dict[str, Connection]]
 
 
 def circuit(knowledge: Knowledge) -> Network:
@@ -166,7 +167,7 @@ def _compensation(cue: Axis) -> _Stage:
     parts = {
         "transform": TransformField(
             (cue, HEARD, SHIFT),
-            COMPENSATED,
+            result=COMPENSATED,
             tau=3.0,
             resting_level=-12.0,
             beta=2.0,

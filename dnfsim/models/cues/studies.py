@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+import pandas as pd
 import xarray as xr
 
 from dnfsim.engine.probes import View
@@ -18,7 +19,7 @@ from dnfsim.sweeping.grid import sweep
 def sweep_accuracy(listener: Listener, tokens: Tokens, grid: Mapping[str, Any]) -> xr.DataArray:
     """Accuracy on the tokens, for every combination of the values in `grid`."""
     runs = sweep(listener.network, grid, DURATION, conditions=listener.inputs(tokens), measure="categories")
-    intended = xr.DataArray(listener.categories.get_indexer(tokens.categories), dims="condition")
+    intended = xr.DataArray(listener.categories.get_indexer(pd.Index(tokens.categories)), dims="condition")
     right = runs["categories"].fillna(0).argmax("category") == intended
     return right.where(runs["status"] == "ok").mean("condition", skipna=False).rename("accuracy")
 
