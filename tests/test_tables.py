@@ -75,3 +75,9 @@ def test_a_typo_does_not_quietly_remove_a_cue(tmp_path):
     assert table.numeric_columns() == ["F1"]
     with pytest.raises(dnf.DataError, match="'4oo' is not a number"):
         dnf.Tokens.from_table(table, category="v", talker="t")
+
+
+def test_rows_are_found_as_typed_or_with_the_zeros_that_a_spreadsheet_adds(tmp_path):
+    (tmp_path / "t.csv").write_text("id;rep\n007;1,0\n7;2,0\n")
+    table = dnf.read_table(tmp_path / "t.csv", ["id"])
+    assert table.rows_with("id", "7").tolist() == table.rows_with("rep", "2").tolist() == [False, True]

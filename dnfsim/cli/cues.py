@@ -1,14 +1,13 @@
 """`dnfsim cues`: from a table to the listener's scores."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dnfsim.cli.main import Report
-from dnfsim.core.errors import DataError, DnfsimError, suggestion
-from dnfsim.io.tables import Table, read_table
+from dnfsim.core.errors import DataError, DnfsimError
+from dnfsim.io.tables import read_table
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
@@ -52,7 +51,7 @@ def run_cues(
     tokens = Tokens.from_table(
         rows, category=category, talker=talker, cues=named, exclude=split_by, log=log, missing=missing
     )
-    is_test = _matching(rows, *where) if where else tokens.held_out_third(seed)
+    is_test = rows.rows_with(*where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
     listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(changes)
@@ -99,11 +98,3 @@ def _setting(text: str) -> tuple[str, float]:
         return path, float(value)
     except ValueError:
         raise DnfsimError(f"--set {path}: {value!r} is not a number.") from None
-
-
-def _matching(table: Table, column: str, value: str) -> np.ndarray:
-    cells = table.text(column)
-    matches = cells == unicodedata.normalize("NFC", value)
-    if not matches.any():
-        raise DataError(f"No row has {value!r} in {table.name(column)!r}. {suggestion(value, dict.fromkeys(cells))}")
-    return matches

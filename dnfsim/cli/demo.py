@@ -53,7 +53,7 @@ def run_demo(out: Path, seed: int) -> Report:
     swept = sweep_accuracy(listener, sample[:100], _GRID)
     click.echo("Fitting three field parameters from a poor start", err=True)
     mistuned = listener.set(_POOR_START)
-    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=60)
+    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=100)
     tuned = dataclasses.replace(listener, network=fitted.model)
     before, after = (model.hear(test, identify="given").accuracy for model in (mistuned, tuned))
 

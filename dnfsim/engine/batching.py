@@ -14,9 +14,9 @@ from tqdm.auto import tqdm
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.parameters import in_working_precision
 
-# Numbers of state in a chunk. On a CPU a step's arrays should stay in one core's cache; an accelerator
+# Numbers of state in a chunk. On a CPU a step's arrays should stay in the cache; an accelerator
 # needs enough work in each operation to hide the cost of launching it.
-_CPU_CHUNK = 2**15
+_CPU_CHUNK = 2**17
 _ACCELERATOR_CHUNK = 2**23
 _CHUNK_OUTPUT_BYTES = 2**29
 _QUIET_SECONDS = 1.0
@@ -57,8 +57,7 @@ def map_rows(
     (device,) = jax.device_put(0).devices()
     workers = _cores() if device.platform == "cpu" else 1
 
-    example = jax.tree.map(lambda values: values[0], in_working_precision(rows(np.arange(1))))
-    shapes = eqx.filter_eval_shape(function, shared, example)
+    shapes = eqx.filter_eval_shape(_vectorised, function, shared, in_working_precision(rows(np.arange(1))))
     row_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
     results = _allocate(shapes, count, row_bytes)
     if chunk_size is None:
@@ -103,7 +102,7 @@ def _cores() -> int:
 
 def _allocate(shapes: Any, count: int, row_bytes: int) -> Any:
     try:
-        return jax.tree.map(lambda leaf: np.empty((count, *leaf.shape), leaf.dtype), shapes)
+        return jax.tree.map(lambda leaf: np.empty((count, *leaf.shape[1:]), leaf.dtype), shapes)
     except (MemoryError, ValueError):
         raise ModelError(
             f"The results of {count:,} runs need {count * row_bytes / 1e9:,.0f} GB, which is more than the "

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import scipy.optimize
@@ -73,6 +74,6 @@ class Search:
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(self._low, self._high),
-            options={"maxfun": evaluations, "gtol": 1e-7},
+            options={"maxfun": evaluations, "gtol": 1e-7, "ftol": 10 * float(np.finfo(jnp.result_type(float)).eps)},
         )
         return bool(result.status != 1)  # status 2 is a line search that rounding has brought to a halt

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import io
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +21,7 @@ _LINES_BEFORE_HEADER = 100
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
+    return unicodedata.normalize("NFC", cell.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _key(header: str) -> str:
@@ -100,6 +101,17 @@ class Table:
             raise DataError(f"{where}: {cell!r} is not a number. Correct it, or leave it empty if it is missing.")
         return values[codes]
 
+    def rows_with(self, column: str, value: str) -> np.ndarray:
+        """A mask of the rows that hold a value. Where none has it as typed, `2` also finds `2.0`, but not `02`."""
+        cells, value = self.text(column), _clean(value)
+        found = cells == value
+        if not found.any():
+            found = np.array([re.sub(r"[.,]0*$", "", cell) == value for cell in cells])
+        if not found.any():
+            hint = suggestion(value, dict.fromkeys(cells))
+            raise DataError(f"No row of {self.source} has {value!r} in {self.name(column)!r}. {hint}")
+        return found
+
     def numeric_columns(self) -> list[str]:
         """The named columns that hold mostly numbers. A stray word in one is an error when it is read."""
         return [name for name, cells in zip(self.header, self.cells.T, strict=True) if name and _numeric(cells)]
@@ -178,7 +190,7 @@ def _rows(source: str, lines: list[str], separator: str, before: int) -> list[tu
         reader = clevercsv.reader(counted(), delimiter=separator, quotechar='"', escapechar="")
         return [(before + read, [_clean(cell) for cell in row]) for row in reader]
     except clevercsv.Error as error:
-        raise DataError(f"{source}, line {before + read}: {error}. Look for an unclosed quotation mark.") from None
+        raise DataError(f"{source}, line {before + read}: {error}. Save it as 'CSV UTF-8'.") from None
 
 
 def _find_header(source: str, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
