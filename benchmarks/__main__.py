@@ -14,6 +14,7 @@ import numpy as np
 
 import dnfsim as dnf
 from benchmarks import ring
+from dnfsim.models import standard
 
 
 def race(contestants: dict[str, Callable[[], Any]], rounds: int) -> dict[str, dict[str, float]]:
@@ -32,7 +33,7 @@ def race(contestants: dict[str, Callable[[], Any]], rounds: int) -> dict[str, di
 
 def sweep_against_plain_jax(side: int, rounds: int) -> dict[str, Any]:
     """The public `sweep`, labelling and all, against the baseline. Both end with their results on the host."""
-    model, grid, baseline = ring.network(), ring.grid(side), ring.plain_jax()
+    model, grid, baseline = standard.ring(), ring.grid(side), ring.plain_jax()
     pairs = [values.ravel() for values in np.meshgrid(*grid.values(), indexing="ij")]
     contestants = {
         "dnfsim": lambda: dnf.sweep(model, grid, ring.STEPS, progress=False)["u"].to_numpy(),
@@ -58,7 +59,7 @@ def gradient_against_forward(runs: int, paths: list[str], rounds: int) -> dict[s
 
     As in the sweep, each run has its own kernel.
     """
-    model = ring.network()
+    model = standard.ring()
 
     def one(values: dict[str, jax.Array]) -> jax.Array:
         run = dnf.simulate(model.set(values), ring.STEPS, measure="u", varied=paths if runs > 1 else ())
@@ -89,7 +90,7 @@ def main() -> None:
     swept = sweep_against_plain_jax(options.side, options.rounds)
     gradients = [
         gradient_against_forward(runs, paths, 3 * options.rounds)
-        for paths in ([ring.EXCITATION, ring.WIDTH], list(ring.network().parameters()))
+        for paths in ([ring.EXCITATION, ring.WIDTH], list(standard.ring().parameters()))
         for runs in (1, batch)
     ]
     print(f"{device.device_kind}, jax {jax.__version__}. Milliseconds: median (fastest to slowest), first call")

@@ -7,24 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-import dnfsim as dnf
-
 SITES, STEPS = 101, 500
 EXCITATION, WIDTH = "u.kernel.excitation", "u.kernel.excitation_width"
-
-
-def network() -> dnf.Network:
-    """The workload as a dnfsim model."""
-    x = dnf.Axis("x", SITES, circular=True)
-    kernel = dnf.MexicanHat(15.0, 4.0, 10.0, 10.0, global_inhibition=0.1)
-    return dnf.Network(
-        parts={
-            "left": dnf.GaussInput(x, position=29.0, width=5.0, amplitude=6.0),
-            "right": dnf.GaussInput(x, position=69.0, width=5.0, amplitude=5.5),
-            "u": dnf.Field(x, tau=20.0, resting_level=-5.0, beta=4.0, kernel=kernel),
-        },
-        connections={"from left": dnf.Connection("left", "u"), "from right": dnf.Connection("right", "u")},
-    )
 
 
 def grid(side: int) -> dict[str, np.ndarray]:

@@ -15,6 +15,7 @@ _MODULES = {
     "core.network": ["Network"],
     "core.parameters": ["Parameter", "parameter"],
     "core.part": ["Part", "PartMoment"],
+    "engine.experiment": ["Experiment", "Phase"],
     "engine.probes": ["Probe", "View"],
     "engine.recorders": ["Recorder", "RunningMax", "RunningMean", "RunningMin"],
     "engine.run": ["Run", "Snapshot", "Status"],
@@ -32,11 +33,14 @@ _MODULES = {
     "io.labelled": ["to_xarray"],
     "io.tables": ["read_table"],
     "sweeping.grid": ["sweep"],
+    "sweeping.participants": ["run_experiment"],
     "fitting.fit": ["Fit", "fit"],
     "fitting.observations": ["Observations"],
     "datasets.vowels": ["peterson_barney"],
     "models.cues.listener": ["Listener"],
     "models.cues.tokens": ["Tokens"],
+    "formats.cosivina.conversion": ["to_network"],
+    "formats.files": ["load", "save"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 

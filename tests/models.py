@@ -42,6 +42,6 @@ class Autoregression(dnf.DiscreteModel):
     def initial_state(self):
         return {"y": jnp.ones(3), "count": jnp.zeros((), int)}
 
-    def step(self, now, key):
-        y = self.gain * now.state["y"] + self.noise * jax.random.normal(key, (3,))
+    def step(self, now):
+        y = self.gain * now.state["y"] + self.noise * jax.random.normal(now.key, (3,))
         return {"y": y, "count": now.state["count"] + 1}

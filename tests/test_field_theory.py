@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special
 
 import dnfsim as dnf
-from benchmarks import ring
+from dnfsim.models import standard
 from tests.models import chain
 
 LINE = dnf.Axis("x", 1201, bounds=(-15, 15))
@@ -64,13 +64,13 @@ def test_detection_shows_hysteresis_only_with_a_kernel():
     ("left", "inhibition", "peaks"), [(6.2, 0.9, [True, False]), (5.8, 0.9, [False, True]), (6.2, 0.0, [True, True])]
 )
 def test_global_inhibition_selects_the_stronger_input(left, inhibition, peaks):
-    model = ring.network().set({"left.amplitude": left, "right.amplitude": 6.0, "u.kernel.inhibition": 0.0})
+    model = standard.ring().set({"left.amplitude": left, "right.amplitude": 6.0, "u.kernel.inhibition": 0.0})
     u = dnf.simulate(model.set({"u.kernel.global_inhibition": inhibition}), 1500, measure="u")["u"]
     assert [u[29] > 0, u[69] > 0] == peaks
 
 
 def test_ring_workload_matches_cosivina(x64):
-    u = dnf.simulate(ring.network(), 500, measure="u")["u"]
+    u = dnf.simulate(standard.ring(), 500, measure="u")["u"]
     assert u.dtype == np.float64
     assert (float(u.max()), float(u.sum())) == pytest.approx((7.110636537207, -471.725157568), abs=1e-8)
 

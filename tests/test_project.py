@@ -22,6 +22,7 @@ LAYERS = [
     ["sweeping", "fitting"],
     ["datasets"],
     ["models"],
+    ["formats"],
     ["plot"],
     ["cli"],
 ]

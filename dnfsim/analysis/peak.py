@@ -41,7 +41,7 @@ class PeakPosition(Probe):
 
     def _dimensions(self, view: View) -> tuple[int, ...]:
         axes = view.axes(self.signal)
-        along = self.axis or tuple(name for name in as_names(axes) if name not in self.keep)
+        along = self.axis or tuple(axis.name for axis in axes if axis.name not in self.keep and axis.size > 1)
         try:
             if len(along) != 1:
                 raise ModelError(f"it is on {describe(axes)}. Name the one to read along with axis=.")

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dnfsim.cli.arguments import changes, pair
 from dnfsim.cli.main import Report
-from dnfsim.core.errors import DataError, DnfsimError
+from dnfsim.core.errors import DataError
 from dnfsim.io.tables import read_table
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
@@ -44,8 +45,8 @@ def run_cues(
 ) -> Report:
     """Train on some of a table's tokens and score the others."""
     named = None if cues is None else [name for name in cues.split(",") if name.strip()]
-    where = None if test_where is None else _pair("--test-where", test_where, "repetition=2")
-    changes = dict(map(_setting, settings))
+    where = None if test_where is None else pair("--test-where", test_where, "repetition=2")
+    new_values = changes(settings)
     split_by = where[:1] if where else ()
     rows = read_table(table, [category, talker, *(named or ()), *split_by])
     tokens = Tokens.from_table(
@@ -54,7 +55,7 @@ def run_cues(
     is_test = rows.rows_with(*where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
-    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(changes)
+    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(new_values)
     responses = listener.hear(tokens[is_test], identify=identify, seed=seed)
 
     data: dict[str, Any] = {
@@ -83,18 +84,3 @@ def run_cues(
 def scores(responses: Responses) -> dict[str, float]:
     """The four scores, under their names in the JSON output."""
     return {key: getattr(responses, key) for key in _SCORES}
-
-
-def _pair(option: str, text: str, example: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals or not name.strip():
-        raise DnfsimError(f"{option} got {text!r}. Write it like {example}.")
-    return name.strip(), value.strip()
-
-
-def _setting(text: str) -> tuple[str, float]:
-    path, value = _pair("--set", text, "transform.beta=3")
-    try:
-        return path, float(value)
-    except ValueError:
-        raise DnfsimError(f"--set {path}: {value!r} is not a number.") from None

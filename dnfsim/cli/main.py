@@ -75,6 +75,9 @@ def demo(out: Path, seed: int) -> Report:
     return run_demo(out, seed)
 
 
+_set = click.option("--set", "settings", multiple=True, metavar="PATH=VALUE", help="Change a parameter first.")
+
+
 def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
     return click.option(name, type=click.Choice(choices), default=choices[0], show_default=True, help=text)
 
@@ -90,7 +93,7 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 @_choice("--compensate", ["talker", "none"], "Whether to shift each cue for its talker.")
 @_choice("--identify", ["block", "running", "given"], "Identify the talker from the block, the block so far, or not.")
 @_choice("--memory", ["preloaded"], "Where the talkers' memories and shifts come from.")
-@click.option("--set", "settings", multiple=True, metavar="PATH=VALUE", help="Change a parameter of the circuit.")
+@_set
 def cues(memory: str, **options: Any) -> Report:
     """Categorise the tokens of TABLE through the cue-compensation model.
 
@@ -105,19 +108,59 @@ def cues(memory: str, **options: Any) -> Report:
     return run_cues(**options)
 
 
+_model = click.argument("model")
+_steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
+_out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
+
+
 @_command
-def info(seed: int) -> Report:
-    """Show versions and devices.
+@_model
+@_steps
+@_set
+@click.option("--record", multiple=True, metavar="NAME", help="A signal to keep; by default activations and memories.")
+@click.option("--save-at", metavar="0,10,50", help="The steps to keep; by default all. 0 is the initial state.")
+@_out(help="A .npz, .nc or .png file.")
+def run(**options: Any) -> Report:
+    """Simulate MODEL: ring, sheet, a saved model, a cosivina .json file, or FILE.py:NAME.
 
     \b
     Example:
-      dnfsim info --json
+      dnfsim run field.json --steps 200 --set "stimulus 1.amplitude=6" --record u/activation --out u.npz
     """
-    from importlib.metadata import version
+    from dnfsim.cli.models import run_model
 
-    import jax
+    return run_model(**options)
 
-    versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax")}
-    devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
-    lines = [f"{name} {number}" for name, number in versions.items()] + [f"device {name}" for name in devices]
-    return {"versions": versions, "devices": devices}, "\n".join(lines)
+
+@_command
+@_model
+@_steps
+@_set
+@click.option("--vary", multiple=True, required=True, metavar="PATH=LO:HI:COUNT", help="An axis of the grid.")
+@click.option("--measure", multiple=True, required=True, metavar="max:NAME", help="max, min, mean or sum at the end.")
+@click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each point, each with its own noise.")
+@_out(help="A .csv or .nc file.")
+def sweep(**options: Any) -> Report:
+    """Run MODEL over a grid of values. In a CSV file the last --vary changes fastest.
+
+    \b
+    Example:
+      dnfsim sweep ring --steps 500 --vary u.resting_level=-8:-2:25 --measure max:u --out sweep.csv
+    """
+    from dnfsim.cli.models import sweep_model
+
+    return sweep_model(**options)
+
+
+@_command
+@click.argument("model", required=False)
+def info(model: str | None, seed: int) -> Report:
+    """Show versions and devices, and the signals, paths and values of MODEL.
+
+    \b
+    Example:
+      dnfsim info ring
+    """
+    from dnfsim.cli.models import describe_model
+
+    return describe_model(model)

@@ -67,6 +67,12 @@ def gaussian_taps(axis: Axis, width: Parameter) -> jax.Array:
     return taps / taps.sum()
 
 
+def placed(weights: jax.Array, offsets: np.ndarray, axis: Axis) -> jax.Array:
+    """Taps from weights at any offsets, along the first dimension. On a ring, long kernels wrap and add."""
+    reaches = axis.circular | (np.abs(offsets) < axis.size)
+    return jax.ops.segment_sum(weights[reaches], offsets[reaches] % period(axis), period(axis))
+
+
 def total(axes: Axes, dimensions: Sequence[int]) -> Operator:
     """The integral over some dimensions, which keep size 1."""
     return lambda values: values.sum(dimensions, keepdims=True) * cell_size(axes[i] for i in dimensions)
@@ -132,8 +138,8 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
 
 def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:
     others = [i for i in range(len(axes)) if i not in dimensions]
-    placed = jnp.expand_dims(jnp.transpose(taps, np.argsort(dimensions).tolist()), others)
-    spectrum = jnp.fft.rfftn(placed, axes=dimensions)
+    spread = jnp.expand_dims(jnp.transpose(taps, np.argsort(dimensions).tolist()), others)
+    spectrum = jnp.fft.rfftn(spread, axes=dimensions)
     crop = tuple(slice(axis.size) for axis in axes)
     return lambda values: jnp.fft.irfftn(
         spectrum * jnp.fft.rfftn(values, taps.shape, dimensions), taps.shape, dimensions

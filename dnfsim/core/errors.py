@@ -1,8 +1,9 @@
 """The errors that a user's mistake raises."""
 
+import contextlib
 import difflib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class DnfsimError(ValueError):
@@ -15,6 +16,22 @@ class ModelError(DnfsimError):
 
 class DataError(DnfsimError):
     """A table cannot be read or used."""
+
+
+class _BlamedError(ModelError):
+    """An error that already names its part."""
+
+
+@contextlib.contextmanager
+def blame(name: str, owner: object) -> Iterator[None]:
+    """Put the name and class of a part on whatever goes wrong inside it."""
+    try:
+        yield
+    except _BlamedError:
+        raise
+    except (TypeError, ValueError) as error:
+        kind = owner if isinstance(owner, type) else type(owner)
+        raise _BlamedError(f"{kind.__name__} {name!r}: {error}") from error
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

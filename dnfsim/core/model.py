@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import equinox as eqx
@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from dnfsim.core import paths
-from dnfsim.core.axes import Axes, Axis
+from dnfsim.core.axes import Axes, Axis, as_names
 from dnfsim.core.checks import check_values
+from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
 
 State = dict[str, Any]
@@ -28,6 +29,7 @@ class Moment:
         dt: The length of that step. Under an adaptive solver it is 0, and `step_start` is now.
         state: The state now.
         derived: Whatever `derive` returned before the run.
+        step_key: The random key of this step, or `None` under an adaptive solver. Read it as `key`.
     """
 
     time: jax.Array
@@ -35,6 +37,17 @@ class Moment:
     dt: float
     state: Any
     derived: Any
+    step_key: jax.Array | None
+
+    @property
+    def key(self) -> jax.Array:
+        """A random key that is new at every step."""
+        if self.step_key is None:
+            raise ModelError(
+                "it has noise, which an adaptive solver cannot integrate. "
+                "Use solver='euler' or 'heun', or leave the noise out."
+            )
+        return self.step_key
 
     def during(self, onset: ArrayLike, offset: ArrayLike) -> jax.Array:
         """How far something is on that lasts from `onset` until just before `offset`.
@@ -49,7 +62,13 @@ class Moment:
 
 
 class Model(eqx.Module):
-    """Anything that `simulate`, `sweep` and `fit` can run. Subclass `Flow` or `DiscreteModel`."""
+    """Anything that `simulate`, `sweep` and `fit` can run. Subclass `Flow` or `DiscreteModel`.
+
+    Attributes:
+        learned: Arrays that take the place of their namesakes in `initial_state`. See `having_learned`.
+    """
+
+    learned: State | None = eqx.field(default=None, kw_only=True)
 
     @abc.abstractmethod
     def initial_state(self) -> State:
@@ -70,6 +89,43 @@ class Model(eqx.Module):
     def observe(self, now: Moment, name: str) -> jax.Array:
         """The value of one of the `signals`."""
         return now.state[name]
+
+    def clock(self) -> tuple[float, float]:
+        """The time at which the model starts, and its default step."""
+        return 0.0, 1.0
+
+    def resume(self, now: Moment) -> State:
+        """The state to go on from, given one that other parameter values may have left."""
+        return now.state
+
+    def main_state(self) -> list[str]:
+        """What a run keeps if it is not told."""
+        return list(jax.eval_shape(self.initial_state))
+
+    def memory(self) -> list[str]:
+        """The arrays of the state that carry over from one trial to the next."""
+        return []
+
+    def state_of(self, parts: Iterable[str] | str) -> list[str]:
+        """The arrays of the state that belong to these parts."""
+        names = list(jax.eval_shape(self.initial_state))
+        found = {part: [n for n in names if part in (n, n.rpartition("/")[0])] for part in as_names(parts)}
+        for part in (part for part, own in found.items() if not own):
+            raise ModelError(f"{part!r} is not a part with a state. {suggestion(part, names)}")
+        return [name for own in found.values() for name in own]
+
+    def having_learned(self, snapshot: Any, keep: Iterable[str] | None = None) -> Self:
+        """A copy that starts with what it had learned by `snapshot`, such as a run's `final`.
+
+        Args:
+            snapshot: Where to take the state from.
+            keep: The parts to take; by default, memory traces and learning weights.
+        """
+        names = self.memory() if keep is None else self.state_of(keep)
+        if not names or any(name not in snapshot.state for name in names):
+            raise ModelError("The snapshot holds no memory of this model. Name the parts to take with keep=.")
+        learned = (self.learned or {}) | {name: snapshot.state[name] for name in names}
+        return eqx.tree_at(lambda model: model.learned, self, learned, is_leaf=lambda leaf: leaf is None)
 
     def parameters(self) -> dict[str, Any]:
         """Every parameter's value, by path."""
@@ -93,7 +149,7 @@ class Flow(Model):
     def rate(self, now: Moment) -> State:
         """The rate of change of each array in the state."""
 
-    def noise(self, now: Moment, key: jax.Array) -> State:
+    def noise(self, now: Moment) -> State:
         """One draw of the additive noise per unit of time, for those arrays of the state that have any."""
         return {}
 
@@ -103,8 +159,8 @@ class Flow(Model):
 
 
 class DiscreteModel(Model):
-    """A model that is defined by its update from one step to the next."""
+    """A model that is defined by its update from one step to the next, at the step that `clock` gives."""
 
     @abc.abstractmethod
-    def step(self, now: Moment, key: jax.Array) -> State:
-        """The next state. `key` is a new random key at every step."""
+    def step(self, now: Moment) -> State:
+        """The next state."""

@@ -1,8 +1,7 @@
 """Parts and connections, joined into one vector field."""
 
-import contextlib
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -12,7 +11,8 @@ import jax.numpy as jnp
 from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
 from dnfsim.core.connection import Connection
-from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.errors import ModelError, blame, suggestion
+from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.core.model import Flow, Moment, State
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
@@ -44,12 +44,13 @@ class Network(Flow):
     def __check_init__(self) -> None:
         check_values(self)
         _check_axes(self)
+        require_memory({name: math.prod(part.shape) for name, part in self.parts.items()}, WORKING_COPIES)
         jax.eval_shape(lambda: _try_out(self))
 
     def initial_state(self) -> State:
         state = {}
         for name, part in self.parts.items():
-            with _blame(name, part):
+            with blame(name, part):
                 initial = part.initial_state()
                 if initial is not None:
                     state[name] = _on_axes(initial, part.axes, "initial state")
@@ -58,11 +59,11 @@ class Network(Flow):
     def derive(self, varied: frozenset[str]) -> dict[str, Any]:
         derived = {}
         for name, part in self.parts.items():
-            with _blame(name, part):
+            with blame(name, part):
                 derived[name] = part.derive(below(varied, name))
         signals = self.signals()
         for name, link in self.connections.items():
-            with _blame(name, link):
+            with blame(name, link):
                 source = signals[self._known(_source(link.source), signals, "source")]
                 gate = signals[self._known(_source(link.gate), signals, "gate")] if link.gate else ()
                 derived[name] = link.derive(source, signals[name], gate, below(varied, name))
@@ -78,7 +79,7 @@ class Network(Flow):
                 signals[f"{name}/state"] = part.axes
             signals[name] = part.axes if name in stateful else signals[f"{name}/output"]
         for name, link in self.connections.items():
-            with _blame(name, link):
+            with blame(name, link):
                 signals[name] = ports[self._known(_target(link.target), ports, "target")]
         return signals
 
@@ -90,22 +91,23 @@ class Network(Flow):
         rates = {}
         for name in now.state:
             part = self.parts[name]
-            with _blame(name, part):
+            with blame(name, part):
                 rates[name] = _on_axes(part.rate(evaluation.moment(name)), part.axes, "rate")
         return rates
 
-    def noise(self, now: Moment, key: jax.Array) -> State:
+    def noise(self, now: Moment) -> State:
         evaluation = _Evaluation(self, now)
         draws = {}
         for name in now.state:
             part = self.parts[name]
-            # Keyed by name, so that adding a part leaves the noise of the others as it was.
-            own_key = jax.random.fold_in(key, zlib.crc32(name.encode()))
-            with _blame(name, part):
-                draw = part.draw_noise(evaluation.moment(name), own_key)
+            with blame(name, part):
+                draw = part.draw_noise(evaluation.moment(name))
                 if draw is not None:
                     draws[name] = _on_axes(draw, part.axes, "noise")
         return draws
+
+    def memory(self) -> list[str]:
+        return [name for name in jax.eval_shape(self.initial_state) if self.parts[name].is_memory()]
 
     def jump_times(self) -> list[jax.Array]:
         return [times for part in self.parts.values() for times in part.jump_times()]
@@ -139,7 +141,9 @@ class _Evaluation:
     def moment(self, name: str) -> PartMoment:
         now = self.now
         state, derived = now.state.get(name), now.derived[name]
-        return PartMoment(now.time, now.step_start, now.dt, state, derived, lambda c: self.read(f"{name}/{c}"))
+        return PartMoment(
+            now.time, now.step_start, now.dt, state, derived, now.step_key, name, lambda c: self.read(f"{name}/{c}")
+        )
 
     def read(self, signal: str) -> jax.Array:
         if signal in self.pending:
@@ -155,36 +159,21 @@ class _Evaluation:
         connections = self.network.connections
         if signal in connections:
             link = connections[signal]
-            with _blame(signal, link):
+            with blame(signal, link):
                 gating = self.read(_source(link.gate)) if link.gate else None
                 return self.now.derived[signal](self.read(_source(link.source)), gating)
         name, _, component = signal.partition("/")
         if component in ("", "state"):
             return self.now.state[name] if name in self.now.state else self.read(_source(name))
         part = self.network.parts[name]
-        with _blame(name, part):
+        with blame(name, part):
             if component in part.outputs():
-                output = getattr(part, component)(self.moment(name))
+                output = part.signal(component, self.moment(name))
                 return _on_axes(output, part.outputs()[component], component)
             if component not in part.ports():
                 raise ModelError(f"it has no port {component!r}. {suggestion(component, part.ports())}")
             arriving = [self.read(n) for n, link in connections.items() if _target(link.target) == signal]
             return sum(arriving, jnp.zeros(shape_of(part.ports()[component])))
-
-
-class _BlamedError(ModelError):
-    """An error that already names its part."""
-
-
-@contextlib.contextmanager
-def _blame(name: str, owner: Part | Connection) -> Iterator[None]:
-    """Put the name of a part or connection on whatever goes wrong inside it."""
-    try:
-        yield
-    except _BlamedError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise _BlamedError(f"{type(owner).__name__} {name!r}: {error}") from error
 
 
 def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
@@ -216,7 +205,7 @@ def _check_axes(network: Network) -> None:
     """One name means one axis throughout a network."""
     first: dict[str, tuple[Axis, str]] = {}
     for name, part in network.parts.items():
-        with _blame(name, part):
+        with blame(name, part):
             for axes in (part.axes, *part.ports().values(), *part.outputs().values()):
                 locate(axes, as_names(axes))
                 for axis in axes:
@@ -230,9 +219,10 @@ def _check_axes(network: Network) -> None:
 
 def _try_out(network: Network) -> None:
     """Work everything out once, so that a mistake shows when the network is built."""
-    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, network.initial_state(), network.derive(frozenset()))
+    state, derived = network.initial_state(), network.derive(frozenset())
+    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, state, derived, jax.random.key(0))
     evaluation = _Evaluation(network, now)
     for signal in network.signals():
         evaluation.read(signal)
     network.rate(now)
-    network.noise(now, jax.random.key(0))
+    network.noise(now)

@@ -1,6 +1,7 @@
 """The interface of everything that goes into a `Network`."""
 
 import dataclasses
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +12,22 @@ from dnfsim.core.axes import Axes, as_axes, shape_of
 from dnfsim.core.model import Moment
 
 
+def named_key(key: jax.Array, name: str) -> jax.Array:
+    """A part's own key. It goes by name, so that adding a part changes no other's noise."""
+    return jax.random.fold_in(key, zlib.crc32(name.encode()))
+
+
 @dataclasses.dataclass(frozen=True)
 class PartMoment(Moment):
     """A `Moment` as one part sees it: `state` and `derived` are the part's own."""
 
+    name: str
     read: Callable[[str], jax.Array]
+
+    @property
+    def key(self) -> jax.Array:
+        """A random key for this step and part."""
+        return named_key(super().key, self.name)
 
     def input(self, port: str = "input") -> jax.Array:
         """The sum of all connections into a port, on that port's axes; zeros if there are none."""
@@ -58,7 +70,7 @@ class Part(eqx.Module):
             raise TypeError("it has no output. Define output(self, now), or initial_state and rate.")
         return now.state
 
-    def draw_noise(self, now: PartMoment, key: jax.Array) -> jax.Array | None:
+    def draw_noise(self, now: PartMoment) -> jax.Array | None:
         """One draw of noise per unit of time. A step adds it to the state, times `sqrt(dt)`."""
         return None
 
@@ -68,6 +80,10 @@ class Part(eqx.Module):
         `varied` has the paths within this part that differ between the runs of a batch.
         """
         return None
+
+    def is_memory(self) -> bool:
+        """Whether the state carries over from one trial to the next."""
+        return False
 
     def jump_times(self) -> list[jax.Array]:
         """The times at which the output or the rate changes abruptly, for adaptive solvers."""
@@ -80,3 +96,7 @@ class Part(eqx.Module):
     def outputs(self) -> dict[str, Axes]:
         """What can be recorded or connected from, and on which axes. Each is the method of that name."""
         return {"output": self.axes}
+
+    def signal(self, name: str, now: PartMoment) -> jax.Array:
+        """One of the `outputs`."""
+        return getattr(self, name)(now)

@@ -81,6 +81,7 @@ def replace(model: Tree, values: Mapping[str, Any]) -> Tree:
         entry, index = resolve(known, path)
         old, new = as_array(leaves[entry.leaf]), as_array(values[path])
         require_shape(path, new, old.shape[len(index) :])
+        new = new.reshape(old.shape[len(index) :]) if new.size != 1 else new.reshape(())
         if isinstance(old, jax.Array) or isinstance(new, jax.Array):
             leaves[entry.leaf] = jnp.asarray(old).at[index].set(new)
         else:
@@ -89,9 +90,14 @@ def replace(model: Tree, values: Mapping[str, Any]) -> Tree:
     return jax.tree.unflatten(structure, leaves)
 
 
+def fits(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether a value can fill a parameter: it is one number, or has its shape apart from sizes of 1."""
+    return [size for size in given if size != 1] in ([], [size for size in shape if size != 1])
+
+
 def require_shape(path: str, value: Any, shape: tuple[int, ...]) -> None:
     """Raise unless `value` is one number, or has the parameter's shape."""
-    if value is None or np.shape(value) not in ((), shape):
+    if value is None or not fits(np.shape(value), shape):
         wanted = f"one number or an array of shape {shape}" if shape else "one number"
         got = "None" if value is None else f"shape {np.shape(value)}"
         raise ModelError(f"{path} takes {wanted}, but got {got}. To try several values, use sweep.")

@@ -12,9 +12,9 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import as_array
+from dnfsim.engine.execute import execute
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.run import Run, Snapshot
-from dnfsim.engine.simulate import execute
 
 
 class Batch(eqx.Module):
@@ -43,7 +43,7 @@ def value_lists(model: Model, lists: Mapping[str, Any], step: float) -> dict[str
         shape = np.shape(model.get(path))
         if np.ndim(values) == 0 or len(values) == 0:
             raise ModelError(f"{path} needs a list of values, but got {lists[path]!r}. To fix it, use model.set.")
-        if values.shape[1:] not in ((), shape):
+        if not paths.fits(values.shape[1:], shape):
             raise ModelError(f"{path} has shape {shape}, but each of its values has shape {values.shape[1:]}.")
     check_values(model, arrays, step=step)
     return arrays

@@ -11,14 +11,15 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from dnfsim.core.errors import ModelError, positive_count
+from dnfsim.core.errors import positive_count
+from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import in_working_precision
 
 # Numbers of state in a chunk. On a CPU a step's arrays should stay in the cache; an accelerator
 # needs enough work in each operation to hide the cost of launching it.
 _CPU_CHUNK = 2**17
 _ACCELERATOR_CHUNK = 2**23
-_CHUNK_OUTPUT_BYTES = 2**29
+_CHUNK_OUTPUT = 2**27
 _QUIET_SECONDS = 1.0
 
 
@@ -58,11 +59,12 @@ def map_rows(
     workers = _cores() if device.platform == "cpu" else 1
 
     shapes = eqx.filter_eval_shape(_vectorised, function, shared, in_working_precision(rows(np.arange(1))))
-    row_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-    results = _allocate(shapes, count, row_bytes)
+    row_size = sum(leaf.size for leaf in jax.tree.leaves(shapes))
+    require_memory({f"the result of {count:,} runs (ask for fewer, or keep less of each)": count * row_size}, 1)
+    results = jax.tree.map(lambda leaf: np.empty((count, *leaf.shape[1:]), leaf.dtype), shapes)
     if chunk_size is None:
         fitting = (_CPU_CHUNK if device.platform == "cpu" else _ACCELERATOR_CHUNK) // max(state_size, 1)
-        largest = max(1, min(fitting, _CHUNK_OUTPUT_BYTES // max(row_bytes, 1)))
+        largest = max(1, min(fitting, _CHUNK_OUTPUT // max(row_size, 1)))
         chunk_size = math.ceil(count / (workers * math.ceil(count / (workers * largest))))
     size = min(positive_count("chunk_size", chunk_size), count)
     x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
@@ -98,13 +100,3 @@ def _vectorised(function: Callable[[Any, Any], Any], shared: Any, rows: Any) -> 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _allocate(shapes: Any, count: int, row_bytes: int) -> Any:
-    try:
-        return jax.tree.map(lambda leaf: np.empty((count, *leaf.shape[1:]), leaf.dtype), shapes)
-    except (MemoryError, ValueError):
-        raise ModelError(
-            f"The results of {count:,} runs need {count * row_bytes / 1e9:,.0f} GB, which is more than the "
-            "memory. Ask for fewer runs, or keep less of each, such as measure='max:u'."
-        ) from None

@@ -32,6 +32,9 @@ class View:
             raise ModelError(f"The model has no signal {name!r}. {suggestion(name, self._signals)}")
         return self._signals[name]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._signals
+
     def __getitem__(self, name: str) -> jax.Array:
         self.axes(name)
         return self._model.observe(self._now, name)
@@ -56,14 +59,14 @@ class Signal(Probe):
 
     def __call__(self, view: View) -> jax.Array:
         reduction, colon, signal = self.name.partition(":")
-        if not colon:
+        if not colon or self.name in view:
             return view[self.name]
         if reduction not in _REDUCTIONS:
             raise ModelError(f"{self.name!r}: no reduction {reduction!r}. {suggestion(reduction, _REDUCTIONS)}")
         return _REDUCTIONS[reduction](view[signal])
 
     def axes(self, view: View) -> Axes:
-        return () if ":" in self.name else view.axes(self.name)
+        return () if ":" in self.name and self.name not in view else view.axes(self.name)
 
 
 class Function(Probe):

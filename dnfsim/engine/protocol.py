@@ -10,7 +10,9 @@ import jax
 import numpy as np
 
 from dnfsim.core.errors import ModelError
-from dnfsim.core.model import Model
+from dnfsim.core.limits import require_memory
+from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.engine.probes import Probe, as_probe
 from dnfsim.engine.recorders import Final, Recorder, TimeCourse
 from dnfsim.engine.steppers import Adaptive, FixedStep, Solver, Stepper, stepper_for
 
@@ -25,6 +27,7 @@ class Protocol(eqx.Module):
             which it is. Otherwise `None`.
         times: The times of the recordings from the start, as the user listed them.
         rows: For each of those, its row in a `TimeCourse`; `None` if they are in order already.
+        until: If given, the run stops as soon as any of this probe's values is above 0.
     """
 
     stepper: Stepper
@@ -32,6 +35,7 @@ class Protocol(eqx.Module):
     stops: Any
     times: Any
     rows: Any
+    until: Probe | None
     steps: int = eqx.field(static=True)
     dt: float = eqx.field(static=True)
 
@@ -45,21 +49,25 @@ def plan(
     model: Model,
     duration: float,
     *,
-    dt: float = 1.0,
+    dt: float | None = None,
     solver: Solver | None = None,
     record: Any = None,
     times: Any = None,
     measure: Any = None,
+    until: Any = None,
 ) -> Protocol:
-    """Check a request. `simulate` documents the arguments."""
+    """Check a request. `simulate` documents the arguments, and `Phase` documents `until`."""
     if not isinstance(model, Model):
         raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
-    duration, dt = _span("duration", duration), _span("dt", dt)
+    own_step = model.clock()[1]
+    duration, dt = _span("duration", duration), _span("dt", own_step if dt is None else dt)
+    if isinstance(model, DiscreteModel) and dt != own_step:
+        raise ModelError(f"{type(model).__name__} has a step of its own, {own_step:g}. Leave dt out.")
     if dt == 0:
         raise ModelError("dt is 0. Give a step of about a tenth of the fastest time constant.")
     stepper = stepper_for(model, solver)
     if record is None and measure is None:
-        record = list(jax.eval_shape(model.initial_state))
+        record = model.main_state()
     recorded = _named(record)
     recorders = {name: m if isinstance(m, Recorder) else Final(m) for name, m in _named(measure).items()}
     if twice := recorded.keys() & recorders.keys():
@@ -68,7 +76,9 @@ def plan(
         raise ModelError("times were given, but nothing to record at them. Add record=..., such as 'u'.")
 
     if times is None:
-        times = dt * np.arange(_in_steps("duration", duration, dt) + 1) if recorded else ()
+        count = int(whole_steps("duration", duration, dt)) + 1 if recorded else 0
+        require_memory({"the list of times": count}, 8)
+        times = dt * np.arange(count)
     elif not np.size(times):
         raise ModelError("times is empty. List at least one time, or leave it out to record every step.")
     times = np.asarray(times, dtype=np.float64).ravel()
@@ -78,14 +88,16 @@ def plan(
             f"{duration:g}. They count from the start of this run."
         )
 
-    if isinstance(stepper, Adaptive) and not any(r.needs_every_step for r in recorders.values()):
+    if isinstance(stepper, Adaptive) and until is None and not any(r.needs_every_step for r in recorders.values()):
         stops = np.unique([0.0, *np.minimum(times, duration), duration])
         steps, wanted = len(stops) - 1, np.searchsorted(stops, np.minimum(times, duration))
     else:
-        stops, steps, wanted = None, int(_in_steps("duration", duration, dt)), _in_steps("times", times, dt)
+        stops, steps, wanted = None, int(whole_steps("duration", duration, dt)), whole_steps("times", times, dt)
     distinct, rows = np.unique(wanted, return_inverse=True)
     recorders |= {name: TimeCourse(probe, distinct) for name, probe in recorded.items()}
-    return Protocol(stepper, recorders, stops, times, None if np.array_equal(distinct, wanted) else rows, steps, dt)
+    in_order = np.array_equal(distinct, wanted)
+    event = None if until is None else as_probe(until)
+    return Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt)
 
 
 def _span(name: str, value: Any) -> float:
@@ -97,7 +109,8 @@ def _span(name: str, value: Any) -> float:
     return float(number)
 
 
-def _in_steps(name: str, times: Any, dt: float) -> np.ndarray:
+def whole_steps(name: str, times: Any, dt: float) -> np.ndarray:
+    """Times as numbers of steps."""
     exact = np.asarray(times) / dt
     steps = np.round(exact)
     if np.any(steps > MOST_STEPS):

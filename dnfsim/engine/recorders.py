@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from dnfsim.core.limits import require_memory
 from dnfsim.engine.probes import as_probe
 
 
@@ -40,6 +41,7 @@ class TimeCourse(Recorder):
     needs_every_step: ClassVar[bool] = False
 
     def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
+        require_memory({"a time course (record less, or at fewer times)": len(self.steps) * value.size}, 2)
         return jnp.zeros((len(self.steps) + 1, *value.shape), value.dtype)
 
     def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:

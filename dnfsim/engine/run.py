@@ -34,7 +34,7 @@ class Snapshot(eqx.Module):
 
     Attributes:
         state: The model's arrays, by name. Any that are left out start afresh.
-        time: The time there.
+        time: The time that has passed since the model's start.
         step: The number of steps so far. Noise is drawn by step, so a run in two halves equals a whole one.
     """
 
@@ -51,6 +51,7 @@ class Run(eqx.Module):
         times: The times of the recordings.
         final: The end of the run. Pass it as `start` to go on.
         status: A `Status`, as an integer array.
+        event: In an experiment, whether the phase's event has occurred; otherwise false.
         axes: The axes of each value, apart from time.
         recorded: The names of the values that have a time axis.
     """
@@ -59,6 +60,7 @@ class Run(eqx.Module):
     times: jax.Array
     final: Snapshot
     status: jax.Array
+    event: jax.Array
     axes: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
     recorded: tuple[str, ...] = eqx.field(static=True)
 

@@ -18,15 +18,15 @@ class Stepper(eqx.Module):
     """Advances a model by one turn of the time loop."""
 
     @abc.abstractmethod
-    def advance(self, model: Any, now: Moment, end: jax.Array, key: jax.Array) -> tuple[State, Any]:
+    def advance(self, model: Any, now: Moment, end: jax.Array) -> tuple[State, Any]:
         """The state at time `end`, and whether the solver got there."""
 
 
 class Update(Stepper):
     """A discrete model's own step."""
 
-    def advance(self, model: DiscreteModel, now: Moment, end: jax.Array, key: jax.Array) -> tuple[State, Any]:
-        return model.step(now, key), True
+    def advance(self, model: DiscreteModel, now: Moment, end: jax.Array) -> tuple[State, Any]:
+        return model.step(now), True
 
 
 class FixedStep(Stepper):
@@ -38,8 +38,8 @@ class FixedStep(Stepper):
 
     solver: diffrax.AbstractSolver
 
-    def advance(self, model: Flow, now: Moment, end: jax.Array, key: jax.Array) -> tuple[State, Any]:
-        forcing = {name: draw / math.sqrt(now.dt) for name, draw in model.noise(now, key).items()}
+    def advance(self, model: Flow, now: Moment, end: jax.Array) -> tuple[State, Any]:
+        forcing = {name: draw / math.sqrt(now.dt) for name, draw in model.noise(now).items()}
 
         def rate(elapsed: Any, state: State, _: Any) -> State:
             rates = model.rate(dataclasses.replace(now, time=now.time + elapsed, state=state))
@@ -68,19 +68,15 @@ class Adaptive(Stepper):
     atol: float = eqx.field(static=True, default=1e-6)
     max_steps: int = eqx.field(static=True, default=16384)
 
-    def advance(self, model: Flow, now: Moment, end: jax.Array, key: jax.Array) -> tuple[State, Any]:
-        if noisy := model.noise(now, key):
-            raise ModelError(
-                f"{next(iter(noisy))!r} has noise, which an adaptive solver cannot integrate. "
-                "Use solver='euler' or 'heun', or leave the noise out."
-            )
+    def advance(self, model: Flow, now: Moment, end: jax.Array) -> tuple[State, Any]:
+        model.noise(now)  # raises if any part asks for a key
         controller: Any = diffrax.PIDController(rtol=self.rtol, atol=self.atol)
         if jumps := [jnp.ravel(times) for times in model.jump_times()]:
             controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jnp.concatenate(jumps)))
 
         def rate(time: Any, state: State, _: Any) -> State:
             inside = jnp.minimum(time, end - jnp.finfo(end.dtype).eps * jnp.abs(end))  # a jump at the end is not ours
-            return model.rate(Moment(time, inside, 0.0, state, now.derived))
+            return model.rate(dataclasses.replace(now, time=time, step_start=inside, state=state))
 
         solution = diffrax.diffeqsolve(
             diffrax.ODETerm(rate),

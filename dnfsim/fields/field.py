@@ -72,12 +72,19 @@ class Amari(Part):
     def output(self, now: PartMoment) -> jax.Array:
         return self.firing(now)
 
+    def rest(self, now: PartMoment) -> jax.Array:
+        """The resting level, as a signal."""
+        return self.resting_level
+
+    def outputs(self) -> dict[str, Axes]:
+        return {"output": self.axes, "rest": self.axes if self.resting_level.ndim else ()}
+
     def rate(self, now: PartMoment) -> jax.Array:
         drive = now.derived.resting_level + now.input() + now.derived.lateral(self.firing(now))
         return (drive - now.state) * now.derived.speed
 
-    def draw_noise(self, now: PartMoment, key: jax.Array) -> jax.Array | None:
-        return now.derived.sample(key) * now.derived.speed if self.noise else None
+    def draw_noise(self, now: PartMoment) -> jax.Array | None:
+        return now.derived.sample(now.key) * now.derived.speed if self.noise else None
 
 
 class Field(Amari):

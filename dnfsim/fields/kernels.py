@@ -117,8 +117,5 @@ class FreeKernel(Kernel):
         taps: jax.Array = jnp.asarray(self.weights)
         for i, axis in enumerate(own):
             offsets = np.arange(shape[i]) - shape[i] // 2
-            reaches = axis.circular | (np.abs(offsets) < axis.size)  # on a ring, long kernels wrap and add
-            rows = jnp.moveaxis(taps, i, 0)[reaches]
-            period = convolution.period(axis)
-            taps = jnp.moveaxis(jax.ops.segment_sum(rows, offsets[reaches] % period, period), 0, i)
+            taps = jnp.moveaxis(convolution.placed(jnp.moveaxis(taps, i, 0), offsets, axis), 0, i)
         return convolution.general(taps, axes, dimensions, per_run)

@@ -35,6 +35,9 @@ class MemoryTrace(Part):
     tau_build: Parameter = parameter(100.0, "time constant")
     tau_decay: Parameter = parameter(1000.0, "time constant")
 
+    def is_memory(self) -> bool:
+        return True
+
     def initial_state(self) -> jax.Array:
         return jnp.zeros(self.shape)
 
@@ -61,6 +64,8 @@ class HebbianMemory(Part):
         post: The axes of `y`, with other names than those of `pre`.
         weights: The weights at the start, on `pre` followed by `post`; by default 0.
         learning_rate: Per unit of time. With `None` the weights are fixed, and are no part of the state.
+        idle_speed: The speed of learning where `y` is 0, relative to where it is 1: `dW/dt` is multiplied by
+            `y + idle_speed (1 - y)`. Below 1, weights grow faster than they decay.
         rule: `"instar"` or `"outstar"`.
         normalise: Recall with `x`, and the weights to each site of `post`, scaled to unit length. The
             output is then the cosine between them, so that a well-practised pattern has no advantage.
@@ -70,6 +75,7 @@ class HebbianMemory(Part):
     post: Axes = eqx.field(static=True)
     weights: Parameter = parameter()
     learning_rate: Parameter = parameter(kind="non-negative")
+    idle_speed: Parameter = parameter(1.0, "non-negative")
     rule: Literal["instar", "outstar"] = eqx.field(static=True, default="instar")
     normalise: bool = eqx.field(static=True, default=False)
 
@@ -80,13 +86,17 @@ class HebbianMemory(Part):
         *,
         weights: Any = None,
         learning_rate: Any = 0.01,
+        idle_speed: Any = 1.0,
         rule: Literal["instar", "outstar"] = "instar",
         normalise: bool = False,
     ) -> None:
         self.pre, self.post = as_axes(pre), as_axes(post)
         self.axes = self.pre + self.post
         self.weights = np.zeros(shape_of(self.axes)) if weights is None else weights
-        self.learning_rate, self.rule, self.normalise = learning_rate, rule, normalise
+        self.learning_rate, self.idle_speed, self.rule, self.normalise = learning_rate, idle_speed, rule, normalise
+
+    def is_memory(self) -> bool:
+        return True
 
     def ports(self) -> dict[str, Axes]:
         return {"input": self.pre, "post": self.post, "gate": ()}
@@ -110,7 +120,8 @@ class HebbianMemory(Part):
     def rate(self, now: PartMoment) -> jax.Array:
         x, y = align(now.input(), self.pre, self.axes), align(now.input("post"), self.post, self.axes)
         learner, pattern = (y, x) if self.rule == "instar" else (x, y)
-        return self.learning_rate * now.input("gate") * learner * (pattern - now.state)
+        speed = self.learning_rate * now.input("gate") * (y + self.idle_speed * (1 - y))
+        return speed * learner * (pattern - now.state)
 
     def output(self, now: PartMoment) -> jax.Array:
         return contract(self._scaled(now.input()), self.pre, self._weights(now), self.axes, self.post)

@@ -45,7 +45,7 @@ class TransformField(Field):
                 f"the result's axis, {self.result}, has finer spacing than the operands, which would leave "
                 f"gaps. Space its sites at least {self.axes[-1].spacing:g} apart."
             )
-        return {"output": (*self.axes[:-2], self.result), "firing": self.axes}
+        return super().outputs() | {"output": (*self.axes[:-2], self.result), "firing": self.axes}
 
     def output(self, now: PartMoment) -> jax.Array:
         first, second = self.axes[-2:]

@@ -43,7 +43,7 @@ class Observations:
     measure: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     conditions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     repeats: int = 1
-    dt: float = 1.0
+    dt: float | None = None
     solver: Solver | None = None
     start: Snapshot | None = None
     seed: Seed = 0

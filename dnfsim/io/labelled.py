@@ -34,6 +34,10 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
         name: ([*batch, *(["time"] if name in run.recorded else []), *(a.name for a in own)], np.asarray(run[name]))
         for name, own in run.axes
     }
-    words = np.array([status.name.lower() for status in Status])
-    variables["status"] = (list(batch), words[np.asarray(run.status)])
+    variables["status"] = (list(batch), status_words(run.status))
     return xr.Dataset(variables, coordinates)
+
+
+def status_words(status: Any) -> np.ndarray:
+    """Statuses by name, in lower case."""
+    return np.array([each.name.lower() for each in Status])[np.asarray(status)]

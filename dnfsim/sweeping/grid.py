@@ -32,7 +32,7 @@ def sweep(
     times: Any = None,
     conditions: Mapping[str, Any] | None = None,
     repeats: int | None = None,
-    dt: float = 1.0,
+    dt: float | None = None,
     solver: Solver | None = None,
     start: Snapshot | None = None,
     seed: Seed = 0,
@@ -62,7 +62,7 @@ def sweep(
         progress: Whether to show a progress bar.
     """
     if measure is None and record is None and isinstance(model, Model):
-        measure = list(jax.eval_shape(model.initial_state))
+        measure = model.main_state()
     protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
     conditions = conditions or {}
     if twice := grid.keys() & conditions.keys():

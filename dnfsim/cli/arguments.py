@@ -1,0 +1,92 @@
+"""From the words of a command line to models and values."""
+
+import math
+import runpy
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dnfsim.core.errors import DnfsimError, suggestion
+from dnfsim.core.model import Model
+from dnfsim.formats.files import load
+from dnfsim.models import standard
+
+_BUILT_IN = {"ring": standard.ring, "sheet": standard.sheet}
+
+
+def model_from(name: str, settings: Sequence[str] = ()) -> Model:
+    """The model that MODEL names, with each `--set` applied."""
+    script, _, variable = name.rpartition(":")
+    if name in _BUILT_IN:
+        model: Model = _BUILT_IN[name]()
+    elif Path(name).exists() and not name.endswith(".py"):
+        model = load(name)
+    elif script.endswith(".py") and Path(script).is_file():
+        model = _from_script(script, variable)
+    else:
+        raise DnfsimError(f"There is no model {name!r}. Give a file, FILE.py:NAME, or one of {', '.join(_BUILT_IN)}.")
+    return model.set(changes(settings))
+
+
+def _from_script(script: str, variable: str) -> Model:
+    names = runpy.run_path(script)
+    if variable not in names:
+        raise DnfsimError(f"{script} has no {variable!r}. {suggestion(variable, (n for n in names if n[0] != '_'))}")
+    model = names[variable]() if callable(names[variable]) else names[variable]
+    if not isinstance(model, Model):
+        raise DnfsimError(f"{variable} in {script} gives a {type(model).__name__}, not a model.")
+    return model
+
+
+def changes(settings: Sequence[str]) -> dict[str, np.ndarray]:
+    """The values of `--set PATH=VALUE`. An array has commas within a row and semicolons between rows."""
+    values = {}
+    for setting in settings:
+        path, text = pair("--set", setting, "u.tau=10")
+        rows = [numbers(f"--set {path}", row.strip("[] "), ",") for row in text.split(";")]
+        if len({len(row) for row in rows}) > 1:
+            raise DnfsimError(f"--set {path}: the rows of {text!r} differ in length.")
+        values[path] = np.squeeze(rows)
+    return values
+
+
+def value_ranges(ranges: Sequence[str]) -> dict[str, np.ndarray]:
+    """The values of `--vary PATH=LO:HI:COUNT`."""
+    grid = {}
+    for each in ranges:
+        path, text = pair("--vary", each, "u.tau=5:20:4")
+        parts = numbers(f"--vary {path}", text, ":")
+        if len(parts) != 3 or not all(map(math.isfinite, parts)) or not (parts[2].is_integer() and 0 < parts[2] <= 1e8):
+            raise DnfsimError(f"--vary {path} got {text!r}. Write LO:HI:COUNT, with a whole COUNT from 1 to 1e8.")
+        if path in grid:
+            raise DnfsimError(f"--vary names {path} twice. Name it once.")
+        grid[path] = np.linspace(parts[0], parts[1], int(parts[2]))
+    return grid
+
+
+def pair(option: str, text: str, example: str) -> tuple[str, str]:
+    """The two sides of `NAME=VALUE`."""
+    name, equals, value = text.rpartition("=")
+    if not equals or not name.strip():
+        raise DnfsimError(f"{option} got {text!r}. Write it like {example}.")
+    return name.strip(), value.strip()
+
+
+def numbers(option: str, text: str, separator: str) -> list[float]:
+    """A list of numbers."""
+    try:
+        return [float(item) for item in text.split(separator)]
+    except ValueError:
+        raise DnfsimError(f"{option}: {text!r} is not a number, or numbers with {separator!r} between.") from None
+
+
+def output_path(out: Path, suffixes: Sequence[str], model: str) -> Path:
+    """`--out`, checked before any work is done."""
+    if out.suffix.lower() not in suffixes:
+        raise DnfsimError(f"--out {out} must end in {' or '.join(suffixes)}.")
+    if not out.resolve().parent.is_dir():
+        raise DnfsimError(f"--out {out}: there is no folder {out.parent}.")
+    if out.resolve() == Path(model).resolve():
+        raise DnfsimError(f"--out {out} is the model itself. Choose another name.")
+    return out

@@ -1,0 +1,94 @@
+"""`dnfsim run`, `sweep` and `info`: the commands that take any model."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from dnfsim.cli.arguments import model_from, numbers, output_path, value_ranges
+from dnfsim.cli.main import Report
+from dnfsim.core.axes import describe
+from dnfsim.core.errors import DnfsimError
+from dnfsim.engine.simulate import simulate
+from dnfsim.io import results
+from dnfsim.io.atomic import replacing
+from dnfsim.io.labelled import to_xarray
+from dnfsim.sweeping.grid import sweep
+
+
+def run_model(
+    model: str, steps: int, settings: Sequence[str], record: Sequence[str], save_at: str | None, out: Path, seed: int
+) -> Report:
+    """Simulate, and write the recordings."""
+    suffix = output_path(out, (".npz", ".nc", ".png"), model).suffix.lower()
+    saved = None if save_at is None else np.array(numbers("--save-at", save_at, ","))
+    if saved is not None and not np.all((saved >= 0) & (saved <= steps) & (saved % 1 == 0)):
+        raise DnfsimError(f"--save-at takes whole numbers from 0 to --steps, which is {steps}.")
+    loaded = model_from(model, settings)
+    dt = loaded.clock()[1]
+    run = simulate(
+        loaded, steps * dt, record=list(record) or None, times=None if saved is None else saved * dt, seed=seed
+    )
+    saved = (np.arange(steps + 1) if saved is None else saved).astype(np.int64)
+    data = to_xarray(run).assign_coords(steps=("time", saved))
+    if suffix == ".png":
+        from dnfsim.plot.fields import overview
+
+        with replacing(out) as draft:
+            overview(data).savefig(draft, format="png")
+    elif suffix == ".nc":
+        results.write_netcdf(data, out)
+    else:
+        results.write_npz({"steps": saved} | {name: np.asarray(values) for name, values in run.values.items()}, out)
+    status = data["status"].item()
+    report = {"out": str(out), "status": status, "shapes": {name: list(v.shape) for name, v in run.values.items()}}
+    return report, f"{steps} steps, status {status}. Wrote {len(run.values)} recordings at {len(saved)} steps to {out}."
+
+
+def sweep_model(
+    model: str,
+    steps: int,
+    settings: Sequence[str],
+    vary: Sequence[str],
+    measure: Sequence[str],
+    repeats: int | None,
+    out: Path,
+    seed: int,
+) -> Report:
+    """Sweep, and write the measures."""
+    suffix = output_path(out, (".csv", ".nc"), model).suffix.lower()
+    grid, loaded = value_ranges(vary), model_from(model, settings)
+    if suffix == ".csv":
+        for name in (name for name in measure if name in loaded.signals()):
+            raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
+    data = sweep(loaded, grid, steps * loaded.clock()[1], measure=list(measure), repeats=repeats, seed=seed)
+    data = data[[*dict.fromkeys(measure), "status"]]
+    if suffix == ".csv":
+        results.write_csv(data.to_dataframe(list(data["status"].dims)).reset_index(), out)
+    else:
+        results.write_netcdf(data, out)
+    runs, failed = data["status"].size, int((data["status"] != "ok").sum())
+    return {"out": str(out), "runs": runs, "failed": failed}, f"{runs} runs, of which {failed} failed. Wrote {out}."
+
+
+def describe_model(model: str | None) -> Report:
+    """Versions and devices, and a model's parts, paths and values."""
+    versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax")}
+    devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
+    data: dict[str, Any] = {"versions": versions, "devices": devices}
+    lines = [f"{name} {number}" for name, number in versions.items()] + [f"device {name}" for name in devices]
+    if model is not None:
+        loaded = model_from(model)
+        signals, values = loaded.signals(), {path: np.asarray(v) for path, v in loaded.parameters().items()}
+        data["signals"] = {name: [axis.size for axis in axes] for name, axes in signals.items()}
+        # JSON has no infinity.
+        data["parameters"] = {
+            p: np.where(np.isfinite(v), v.astype(object), v.astype(str)).tolist() for p, v in values.items()
+        }
+        lines += ["", "signals", *(f"  {name}: {describe(axes)}" for name, axes in signals.items())]
+        lines += ["", "parameters"]
+        lines += [f"  {p} = {v.tolist() if v.size <= 8 else f'array of shape {v.shape}'}" for p, v in values.items()]
+    return data, "\n".join(lines)

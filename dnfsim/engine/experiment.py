@@ -1,0 +1,160 @@
+"""An experiment as data: the phases of a trial, a table of trials, and participants."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from dnfsim.core.errors import ModelError, positive_count, suggestion
+from dnfsim.core.model import Model
+from dnfsim.core.parameters import as_array, in_working_precision
+from dnfsim.engine.batch import condition_count, value_lists
+from dnfsim.engine.protocol import plan, whole_steps
+from dnfsim.engine.session import Outcome, Session, Stage, all_participants
+from dnfsim.engine.simulate import Seed, as_key
+from dnfsim.engine.steppers import Solver
+
+_OWN_COLUMNS = ("participant", "trial", "status")
+
+
+@dataclasses.dataclass(frozen=True)
+class Phase:
+    """A stretch of a trial during which parameters stay as they are.
+
+    Args:
+        duration: How long it lasts at most: a number, or the name of a column of the trials.
+        set: New values by path, which hold for the rest of the trial. A value is a number or array, the name
+            of a column, or a function of a dict that has the trial's columns and its measures so far.
+        reset: Parts that go back to their initial state as the phase begins.
+        until: An event that ends the phase: a signal, read-out or function, as soon as it is above 0.
+        ends_trial: Whether that event also skips the phases after this one.
+        measure: Results by label, as in `simulate`, taken over this phase.
+        name: If given, the time that the phase lasted is a result under this label.
+    """
+
+    duration: float | str
+    set: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _: dataclasses.KW_ONLY
+    reset: Sequence[str] = ()
+    until: Any = None
+    ends_trial: bool = False
+    measure: Any = dataclasses.field(default_factory=dict)
+    name: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """Trials that simulated participants go through, each with their own noise and memory.
+
+    Every trial starts the clock, the parameters and all fast state afresh. `run_experiment` gives a table.
+
+    Args:
+        phases: What happens in a trial.
+        trials: A table with a row for each trial, as a pandas table or a dict of columns; or their number.
+        participants: How many there are.
+        order: `None` for the table's order, `"shuffled"` for a random one each, or an array that gives each
+            participant a list of rows.
+        individual: Lists by path, with one value for each participant.
+        keep: The parts whose state carries over; by default, memory traces and learning weights.
+        dt: The step.
+        solver: As in `simulate`.
+        seed: For the noise and the shuffling.
+    """
+
+    phases: Sequence[Phase]
+    trials: Any = 1
+    _: dataclasses.KW_ONLY
+    participants: int = 1
+    order: Literal["shuffled"] | Any = None
+    individual: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    keep: Sequence[str] | None = None
+    dt: float | None = None
+    solver: Solver | None = None
+    seed: Seed = 0
+
+    def outcome(self, model: Model) -> Outcome:
+        """Every result as an array by participant and trial. This is pure, for use in a loss."""
+        return all_participants(*in_working_precision(self.prepare(model)))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The table of trials, by column."""
+        if not hasattr(self.trials, "keys"):
+            return {}
+        return {name: _column(self.trials[name]) for name in self.trials.keys()}  # noqa: SIM118
+
+    def rows(self) -> np.ndarray:
+        """The row of the table for each participant and trial."""
+        count = positive_count("trials", condition_count(self.columns()) if self.columns() else self.trials)
+        people = positive_count("participants", self.participants)
+        if self.order is None:
+            return np.broadcast_to(np.arange(count), (people, count))
+        if isinstance(self.order, str) and self.order == "shuffled":
+            keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.split(as_key(self.seed))[1], np.arange(people))
+            return jax.vmap(lambda key: jax.random.permutation(key, count))(keys)  # type: ignore[return-value]
+        order = np.asarray(self.order)
+        if order.ndim != 2 or len(order) != people or order.dtype.kind not in "iu" or not order.size:
+            raise ModelError(f"order must be None, 'shuffled', or a list of row numbers for each of {people}.")
+        if order.min() < 0 or order.max() >= count:
+            raise ModelError(f"order has rows from {order.min()} to {order.max()}; the trials are 0 to {count - 1}.")
+        return order
+
+    def prepare(self, model: Model) -> tuple[Session, tuple[Any, dict[str, Any], np.ndarray]]:
+        """What all participants share, and each one's rows, values and number, all checked."""
+        if not (isinstance(self.phases, Sequence) and self.phases and all(isinstance(p, Phase) for p in self.phases)):
+            raise ModelError("An experiment needs a list of one Phase or more.")
+        rows, columns = self.rows(), self.columns()
+        numeric = {name: values for name, values in columns.items() if values.dtype.kind in "biuf"}
+        labels = [*_OWN_COLUMNS, *columns]
+        stages = [self._stage(phase, model, numeric, labels) for phase in self.phases]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            raise ModelError(f"{twice[0]!r} would head two columns of the results. Rename one of them.")
+        individual = value_lists(model, self.individual, stages[0].protocol.solver_step)
+        if individual and condition_count(individual) != len(rows):
+            raise ModelError(f"individual needs {len(rows)} values for each path, one for each participant.")
+        keep = model.memory() if self.keep is None else model.state_of(self.keep)
+        session = Session(model, stages, numeric, as_key(self.seed), tuple(keep))
+        return session, (rows, individual, np.arange(len(rows)))
+
+    def _stage(self, phase: Phase, model: Model, numeric: dict[str, np.ndarray], labels: list[str]) -> Stage:
+        def column(name: str) -> np.ndarray:
+            if name not in numeric:
+                raise ModelError(f"The trials have no column of numbers {name!r}. {suggestion(name, numeric)}")
+            return numeric[name]
+
+        durations = column(phase.duration) if isinstance(phase.duration, str) else None
+        longest = phase.duration if durations is None else durations.max()
+        options = {"dt": self.dt, "solver": self.solver, "measure": phase.measure}
+        # A phase whose length can vary has to be looked at after every step, whatever the solver.
+        until = _never if phase.until is None and (durations is not None or self._can_end_early()) else phase.until
+        protocol = plan(model, longest, until=until, **options)  # type: ignore[arg-type]
+        if durations is not None and not np.all(durations >= 0):
+            raise ModelError(f"The durations in {phase.duration!r} must be 0 or more.")
+        if phase.ends_trial and phase.until is None:
+            raise ModelError("A phase with ends_trial needs an event. Give until=, such as 'max:u'.")
+        for path, value in phase.set.items():
+            model.get(path)
+            if not callable(value):
+                value_lists(model, {path: column(value) if isinstance(value, str) else [value]}, protocol.solver_step)
+        labels += [*protocol.recorders, *([phase.name] if phase.name else [])]
+        return Stage(
+            protocol,
+            {path: v if callable(v) or isinstance(v, str) else as_array(v) for path, v in phase.set.items()},
+            None if durations is None else whole_steps(repr(phase.duration), durations, protocol.dt),
+            tuple(model.state_of(phase.reset)),
+            phase.ends_trial,
+            phase.name,
+        )
+
+    def _can_end_early(self) -> bool:
+        return any(phase.ends_trial for phase in self.phases)
+
+
+def _never(view: Any) -> float:
+    return 0.0
+
+
+def _column(values: Any) -> np.ndarray:
+    """A pandas column of arrays holds objects, which stack into one array."""
+    return np.array(list(values))

@@ -1,0 +1,134 @@
+"""From a cosivina architecture to a `Network`, in which everything updates at once."""
+
+import math
+import re
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from dnfsim.core.axes import Axes
+from dnfsim.core.connection import Connection
+from dnfsim.core.errors import ModelError
+from dnfsim.core.network import Network
+from dnfsim.core.part import Part, PartMoment
+from dnfsim.engine.run import Snapshot
+from dnfsim.fields.field import Field
+from dnfsim.formats.cosivina.architecture import Architecture, shaped
+from dnfsim.formats.cosivina.clock import window_steps
+from dnfsim.formats.cosivina.dynamics import NeuralField
+from dnfsim.formats.cosivina.element import Components, Element, Shape, Step
+from dnfsim.formats.cosivina.sources import NormalNoise, Timed
+
+_FIELD_SIGNALS = {"activation": "state", "h": "rest"}
+
+
+def _shape(axes: Axes) -> Shape:
+    sizes = {axis.name[0]: axis.size for axis in axes}
+    return sizes.get("y", 1), sizes.get("x", 1)
+
+
+class ElementPart(Part):
+    """A cosivina element other than a field, as a part. Its parameters keep their names.
+
+    Its ports are `input`, `input2` and so on, and its outputs are its components. If it has dynamics, the
+    rate is the change that one of cosivina's steps would make, divided by `deltaT`.
+    """
+
+    element: Element = eqx.field(metadata={"in_path": False})
+    sources: tuple[Axes, ...] = eqx.field(static=True)
+    components: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
+    clock: tuple[float, float] = eqx.field(static=True)
+    noisy: bool = eqx.field(static=True)
+
+    def ports(self) -> dict[str, Axes]:
+        return {port(i): axes for i, axes in enumerate(self.sources)}
+
+    def outputs(self) -> dict[str, Axes]:
+        return {"output": self.axes} | {name: axes for name, axes in self.components if name != "state"}
+
+    def is_memory(self) -> bool:
+        return self.element.is_memory
+
+    def initial_state(self) -> jax.Array | None:
+        if not self.element.persistent or isinstance(self.element, NormalNoise):
+            return None
+        return shaped(self.element.initial().get(self.element.main, 0.0), _shape(self.axes)).reshape(self.shape)
+
+    def derive(self, varied: frozenset[str]) -> Any:
+        return self.element.derive([_shape(axes) for axes in self.sources], varied)
+
+    def rate(self, now: PartMoment) -> jax.Array:
+        return (self._updated(now)[self.element.main].reshape(self.shape) - now.state) / self.clock[1]
+
+    def signal(self, name: str, now: PartMoment) -> jax.Array:
+        name = name if name in dict(self.components) else self.element.main
+        if name == self.element.main and now.state is not None:
+            return now.state
+        values = (self.element.constants(now.derived) if name in self.element.constant_names() else self._updated(now))[
+            name
+        ]
+        axes = dict(self.components)[name]
+        return shaped(values, _shape(axes)).reshape([axis.size for axis in axes])
+
+    def jump_times(self) -> list[jax.Array]:
+        return list(self._edges(self.element.onTimes)) if isinstance(self.element, Timed) else []
+
+    def _edges(self, windows: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """A step of cosivina's sees the time at its end, so an input acts from one step before its window."""
+        first, last = window_steps(windows, *self.clock)
+        return (first - 1) * self.clock[1], last * self.clock[1]
+
+    def _updated(self, now: PartMoment) -> Components:
+        def noise(shape: Shape) -> jax.Array:
+            return jax.random.normal(now.key, shape) / math.sqrt(now.dt) if self.noisy else jnp.zeros(shape)
+
+        inputs = [now.input(port(i)).reshape(_shape(axes)) for i, axes in enumerate(self.sources)]
+        own = {} if now.state is None else {self.element.main: now.state.reshape(_shape(self.axes))}
+        step = Step(inputs, own, now.derived, self.clock[1], lambda windows: now.during(*self._edges(windows)), noise)
+        return self.element.update(step)
+
+
+def port(number: int) -> str:
+    """The port for an element's input, counted from 0."""
+    return f"input{number + 1}" if number else "input"
+
+
+def to_network(architecture: Architecture, *, noise: bool = True) -> Network:
+    """An imported architecture as a `Network`, which runs under any solver and takes parts of your own.
+
+    Fields become `Field`s, so `h` becomes `resting_level`. Other elements keep their parameters' names.
+    Sizes of 1 are dropped, time starts at 0, and any of `. / : [ ]` in a label becomes `_`.
+
+    Args:
+        architecture: What `load` made of a cosivina file.
+        noise: If false, noise elements stay silent, as an adaptive solver needs.
+    """
+    if not isinstance(architecture, Architecture):
+        raise ModelError(f"to_network takes an imported cosivina file, not a {type(architecture).__name__}.")
+    wiring, elements = architecture.wiring(), architecture.ordered()
+    names = {label: re.sub(r"[./:\[\]]", "_", label) for label in elements}
+    axes = {source: tuple(a for a in wiring.axes(shape) if a.size > 1) for source, shape in wiring.shapes.items()}
+    parts: list[tuple[str, Part]] = []
+    connections = []
+    for label, element in elements.items():
+        name, is_field = names[label], isinstance(element, NeuralField)
+        if isinstance(element, NeuralField):
+            part: Part = Field(axes[label, "output"], tau=element.tau, resting_level=element.h, beta=element.beta)
+        else:
+            sources = tuple(axes[source] for source in element.inputs)
+            components = tuple((own, axes[label, own]) for own in element.declared())
+            part = ElementPart(axes[label, element.main], element, sources, components, architecture.clock(), noise)
+        parts.append((name, part))
+        for i, (source, component) in enumerate(element.inputs):
+            signal = f"{names[source]}/{_FIELD_SIGNALS.get(component, component)}"
+            target = name if is_field else f"{name}/{port(i)}"
+            connections.append((f"{name} input {i + 1}", Connection(signal, target)))
+    network = Network(parts, connections)
+    learned = {}
+    for key, values in (architecture.learned or {}).items():
+        label, _, component = key.rpartition("/")
+        if key in architecture.main_state():
+            learned[names[label]] = values.reshape([axis.size for axis in axes[label, component]])
+    return network.having_learned(Snapshot(learned), learned) if learned else network

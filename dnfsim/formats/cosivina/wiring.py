@@ -1,0 +1,94 @@
+"""What follows from how elements are wired: shapes, axes, and which values a step must leave for the next."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+from dnfsim.core.axes import Axes, Axis
+from dnfsim.core.errors import ModelError, blame, suggestion
+from dnfsim.core.limits import WORKING_COPIES, require_memory
+from dnfsim.formats.cosivina.element import Element, Shape, Source
+
+_MOST_PASSES = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Wiring:
+    """Derived from the elements whenever it is needed, and never stored.
+
+    Attributes:
+        shapes: Each component's shape once it has been updated.
+        stored: The components that are in the state. All others are constant, or can be worked out again.
+        delayed: The stored components whose previous value is needed for that as well.
+        rings: The (dimension, size) pairs that some element treats as a ring.
+    """
+
+    shapes: dict[Source, Shape]
+    stored: frozenset[Source]
+    delayed: frozenset[Source]
+    rings: frozenset[tuple[int, int]]
+
+    def axes(self, shape: Shape) -> Axes:
+        """Axes named by direction and size, with sites counted from 1."""
+        axes = []
+        for dimension, size in enumerate(shape):
+            ring = size > 1 and (dimension, size) in self.rings
+            axes.append(Axis(f"{'yx'[dimension]}{size}", size, ring, (1, size + ring) if size > 1 else None))
+        return tuple(axes)
+
+
+def wire(elements: Mapping[str, Element]) -> Wiring:
+    """The wiring of elements that are in update order. Raises if it is at fault."""
+    shapes = _shapes(elements)
+    place = {label: i for i, label in enumerate(elements)}
+    constant = {(label, name) for label, element in elements.items() for name in element.constant_names()}
+    late = {
+        label: {source for source in element.inputs if place[source[0]] >= place[label]} - constant
+        for label, element in elements.items()
+    }
+    stored = {(label, name) for label, element in elements.items() for name in element.persistent}.union(*late.values())
+    # A stored kernel is updated at once when it changes, from inputs that must then be at hand.
+    while (
+        needed := {s for label, _ in stored if elements[label].refreshed_by for s in elements[label].inputs}
+        - stored
+        - constant
+    ):
+        stored |= needed
+    recomputed = {label for label, name in shapes.keys() - stored - constant}
+    rings = {(i, e.size[i]) for e in elements.values() for i, ring in enumerate(e.rings()) if ring}
+    return Wiring(
+        shapes, frozenset(stored), frozenset().union(*(late[label] for label in recomputed)), frozenset(rings)
+    )
+
+
+def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
+    """Declared sizes hold only until the first update, so follow the updates until no shape changes."""
+    shapes = {}
+    for label, element in elements.items():
+        with blame(label, element):
+            shapes |= {(label, name): shape for name, shape in element.declared().items()}
+    for label, element in elements.items():
+        with blame(label, element):
+            _check_inputs(element, elements, shapes)
+    for _ in range(_MOST_PASSES):
+        before = dict(shapes)
+        for label, element in elements.items():
+            with blame(label, element):
+                updated = element.shapes([shapes[source] for source in element.inputs])
+            shapes |= {(label, name): shape for name, shape in updated.items()}
+        if shapes == before:
+            require_memory({f"{a}/{b}": math.prod(shape) for (a, b), shape in shapes.items()}, WORKING_COPIES)
+            return shapes
+    label = next(source[0] for source in shapes if shapes[source] != before[source])
+    raise ModelError(f"The size of {label!r} changes at every step. Check the sizes in its loop.")
+
+
+def _check_inputs(element: Element, elements: Mapping[str, Element], shapes: Mapping[Source, Shape]) -> None:
+    if len(element.inputs) < element.least_inputs:
+        raise ModelError(f"it has {len(element.inputs)} inputs, but needs {element.least_inputs}.")
+    for label, component in element.inputs:
+        if label not in elements:
+            raise ModelError(f"its input {label!r} is not an element. {suggestion(label, elements)}")
+        if (label, component) not in shapes:
+            hint = suggestion(component, elements[label].declared())
+            raise ModelError(f"its input {label!r} has no component {component!r}. {hint}")

@@ -1,0 +1,43 @@
+"""Saving and loading models."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
+from dnfsim.formats import saved
+from dnfsim.formats.cosivina.reader import read_architecture
+from dnfsim.io.atomic import replacing
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Save a model's structure, parameters and learned state in one file, by convention `NAME.dnf`.
+
+    A run changes no model, so to keep what it learned, save `model.having_learned(run.final)`. If writing
+    fails, any file that was there stays as it was.
+    """
+    if not isinstance(model, Model):
+        raise ModelError(f"A {type(model).__name__} is not a model. Call save(model, path).")
+    if Path(path).suffix.lower() == ".json":
+        raise ModelError(f"A saved model is not a cosivina file. Name it {Path(path).with_suffix('.dnf')}.")
+    with replacing(path) as draft:
+        saved.write(model, draft)
+
+
+def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model:
+    """Load a saved model or a cosivina `.json` architecture. No code in the file is run.
+
+    Args:
+        path: The file.
+        classes: Any classes of your own that a saved model uses.
+    """
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        is_saved = content.startswith(b"PK") or Path(path).suffix.lower() == ".dnf"
+        return saved.read(content, classes) if is_saved else read_architecture(content)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
