@@ -42,3 +42,9 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(autouse=True)
+def no_cache(monkeypatch):
+    """Commands run in this process leave its JAX settings alone."""
+    monkeypatch.setattr("dnfsim.cli.main._keep_compiled_programs", lambda: None)

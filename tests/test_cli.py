@@ -20,12 +20,6 @@ def cues(*arguments):
     return CliRunner().invoke(main, ["cues", *map(str, arguments)])
 
 
-@pytest.fixture(autouse=True)
-def no_cache(monkeypatch):
-    """Commands run in this process leave its JAX settings alone."""
-    monkeypatch.setattr("dnfsim.cli.main._keep_compiled_programs", lambda: None)
-
-
 @pytest.fixture
 def table(tmp_path):
     rows = dnf.peterson_barney().query("talker in ['1', '40', '70']").reset_index(drop=True)

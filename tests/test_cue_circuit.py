@@ -160,3 +160,7 @@ def test_the_held_out_third_is_seeded_and_stratified():
     assert np.unique(tokens.categories[mask], return_counts=True)[1].tolist() == [10, 7, 3]
     assert (mask == tokens.held_out_third(1)).all()
     assert (mask != tokens.held_out_third(2)).any()
+    balanced = speech(0)[np.arange(36) % 24]
+    balanced = dataclasses.replace(balanced, categories=np.repeat(list("aeio"), 9))
+    held = balanced[balanced.held_out_third(3)]
+    assert len(set(zip(held.talkers, held.categories, strict=True))) == len(held) == 12

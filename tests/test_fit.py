@@ -67,3 +67,17 @@ def test_repeats_average_over_noise():
     power = dnf.Observations({"power": 3.0}, 20, measure={"power": lambda view: jnp.square(view["u"])}, repeats=4000)
     result = dnf.fit(model, power, {"u.noise.strength": (0, 10)}, steps=40)
     assert result.estimates["u.noise.strength"] == pytest.approx(3, rel=0.04)  # variance q**2 / (2 tau - dt)
+
+
+def test_positions_on_a_ring_are_averaged_and_compared_the_short_way_round():
+    model = small_field(noise=dnf.Noise(1.0)).set({"cue.position": 4})
+    report = dnf.Observations({"at": 30.9}, 60, measure={"at": dnf.PeakPosition("u")}, repeats=40)
+    result = dnf.fit(model, report, {"cue.position": (-8, 8)}, steps=60)
+    assert result.estimates["cue.position"] == pytest.approx(-0.1, abs=0.15)
+
+
+def test_a_search_that_the_duration_cuts_short_has_not_converged():
+    slow = dnf.Observations({"rt": 200.0}, 100, measure={"rt": dnf.ThresholdTime("u")})
+    result = dnf.fit(leaky_node(amplitude=7), slow, {"u.tau": (2, 400)})
+    assert (result.converged, result.blocked) == (False, True)
+    assert "longer duration" in str(result)

@@ -1,7 +1,10 @@
+import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 import dnfsim as dnf
+from dnfsim.core import random
 from tests.models import X, small_field
 
 
@@ -40,3 +43,12 @@ def test_noise_follows_the_seed_and_the_parts_name():
     run = dnf.simulate(twins, 20, seed=1)
     np.testing.assert_allclose(run["u"], first, atol=1e-5)
     assert abs(run["a"] - run["b"]).max() > 0.1
+
+
+def test_our_generator_gives_jaxs_bits_and_the_same_draws_in_both_precisions():
+    key = jax.random.key(7)
+    np.testing.assert_array_equal(random.random_bits(key, 1001), jax.random.bits(key, (1001,), np.uint32))
+    single = np.asarray(random.normal(key, (100_000,)))
+    with jax.enable_x64():
+        np.testing.assert_allclose(random.normal(key, (100_000,)), single, atol=1e-4)
+    assert stats.kstest(single, "norm").pvalue > 0.01

@@ -28,6 +28,7 @@ def read(tmp_path, text, encoding="utf-8"):
         CLEAN.replace("NA,", "NA,NA").replace("\n", ",,\n"),
         CLEAN.replace("S,s", "talker,vowel,F1\nS,s"),
         "talker  vowel F1\n  007 é  1240.5\n7 NA  NaN\nS   s -2.5e-1",
+        '"talker" "vowel" "F1"\n"1" "007" "é" 1240.5\n"2" "7" "NA" NA\n"3" "S" "s" -.25\n',
         '"","talker","vowel","F1"\n"1","007","é",1240.5\n"2","7","NA",NA\n"3","S","s",-.25\n',
     ],
 )

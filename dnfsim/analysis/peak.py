@@ -1,5 +1,7 @@
 """Where a field's peak is."""
 
+from collections.abc import Mapping
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,7 @@ import jax.numpy as jnp
 from dnfsim.core.axes import Axes, Axis, Names, as_names, describe, locate
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
-from dnfsim.engine.probes import Probe, View
+from dnfsim.engine.probes import Probe, View, threshold_for
 
 
 class PeakPosition(Probe):
@@ -20,27 +22,31 @@ class PeakPosition(Probe):
     Args:
         signal: The field, or any other signal.
         axis: The axis to read along, if there are several. The maximum is taken over the others.
-        threshold: What a peak must exceed. 0 suits activation; use 0.5 for a sigmoid's output.
+        threshold: What a peak must exceed. By default 0, as suits activation. An output needs one, such as 0.5.
         keep: Other axes whose sites each get a position of their own.
     """
 
     signal: str = eqx.field(static=True)
     axis: Names = eqx.field(static=True, default=(), converter=as_names)
-    threshold: Parameter = parameter(0.0)
+    threshold: Parameter = parameter(None)
     keep: Names = eqx.field(static=True, default=(), converter=as_names)
 
     def axes(self, view: View) -> Axes:
-        return tuple(view.axes(self.signal)[i] for i in self._dimensions(view)[:-1])
+        return tuple(view.axes(self.signal)[i] for i in self._dimensions(view.axes(self.signal))[:-1])
 
     def __call__(self, view: View) -> jax.Array:
-        dimensions = self._dimensions(view)
+        dimensions = self._dimensions(view.axes(self.signal))
         values = jnp.moveaxis(view[self.signal], dimensions, range(len(dimensions)))
         profiles = values.max(tuple(range(len(dimensions), values.ndim)))
         axis = view.axes(self.signal)[dimensions[-1]]
-        return jnp.vectorize(lambda profile: _centre(profile, axis, self.threshold), signature="(n)->()")(profiles)
+        threshold = threshold_for(self.signal, self.threshold)
+        return jnp.vectorize(lambda profile: _centre(profile, axis, threshold), signature="(n)->()")(profiles)
 
-    def _dimensions(self, view: View) -> tuple[int, ...]:
-        axes = view.axes(self.signal)
+    def period(self, signals: Mapping[str, Axes]) -> float | None:
+        axis = signals[self.signal][self._dimensions(signals[self.signal])[-1]]
+        return axis.size * axis.spacing if axis.circular else None
+
+    def _dimensions(self, axes: Axes) -> tuple[int, ...]:
         along = self.axis or tuple(axis.name for axis in axes if axis.name not in self.keep and axis.size > 1)
         try:
             if len(along) != 1:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.engine.probes import Signal, threshold_for
 from dnfsim.engine.recorders import Recorder
 
 
@@ -16,19 +17,20 @@ class ThresholdTime(Recorder):
 
     Args:
         probe: What to watch, such as `"max:u"` for a field's first peak.
-        threshold: The level to reach.
+        threshold: The level to reach. By default 0, as suits activation. An output needs one, such as 0.5.
     """
 
-    threshold: Parameter = parameter(0.0)
+    threshold: Parameter = parameter(None)
 
     def start(self, value: jax.Array, time: jax.Array) -> Any:
         return jnp.full(value.shape, jnp.nan), value, time
 
     def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
         crossing, before, then = memory
-        crosses = jnp.isnan(crossing) & (value >= self.threshold)
+        threshold = threshold_for(self.probe.name if isinstance(self.probe, Signal) else "", self.threshold)
+        crosses = jnp.isnan(crossing) & (value >= threshold)
         rises = crosses & (value > before)
-        overshoot = jnp.where(rises, value - self.threshold, 0.0) / jnp.where(rises, value - before, 1.0)
+        overshoot = jnp.where(rises, value - threshold, 0.0) / jnp.where(rises, value - before, 1.0)
         return jnp.where(crosses, time - overshoot * (time - then), crossing), value, time
 
     def finish(self, memory: Any, value: jax.Array) -> jax.Array:

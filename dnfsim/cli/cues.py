@@ -8,7 +8,7 @@ import numpy as np
 from dnfsim.cli.arguments import changes, pair
 from dnfsim.cli.main import Report
 from dnfsim.core.errors import DataError
-from dnfsim.io.tables import read_table
+from dnfsim.io.tables import Table, read_table
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
@@ -34,25 +34,25 @@ def run_cues(
     table: str,
     category: str,
     talker: str,
-    cues: str | None,
+    cues: Sequence[str],
     log: bool,
     missing: float | None,
-    test_where: str | None,
+    test_where: Sequence[str],
     compensate: str,
     identify: Identify,
     settings: Sequence[str],
     seed: int,
 ) -> Report:
     """Train on some of a table's tokens and score the others."""
-    named = None if cues is None else [name for name in cues.split(",") if name.strip()]
-    where = None if test_where is None else pair("--test-where", test_where, "repetition=2")
+    named = [name for name in ",".join(cues).split(",") if name.strip()] if cues else None
+    where = [pair("--test-where", each, "repetition=2") for each in test_where]
     new_values = changes(settings)
-    split_by = where[:1] if where else ()
+    split_by = [column for column, _ in where]
     rows = read_table(table, [category, talker, *(named or ()), *split_by])
     tokens = Tokens.from_table(
         rows, category=category, talker=talker, cues=named, exclude=split_by, log=log, missing=missing
     )
-    is_test = rows.rows_with(*where) if where else tokens.held_out_third(seed)
+    is_test = _chosen(rows, where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
     listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(new_values)
@@ -84,3 +84,11 @@ def run_cues(
 def scores(responses: Responses) -> dict[str, float]:
     """The four scores, under their names in the JSON output."""
     return {key: getattr(responses, key) for key in _SCORES}
+
+
+def _chosen(table: Table, where: Sequence[tuple[str, str]]) -> np.ndarray:
+    """The rows that have one of the values given for each column."""
+    by_column: dict[str, Any] = {}
+    for column, value in where:
+        by_column[table.name(column)] = by_column.get(table.name(column), False) | table.rows_with(column, value)
+    return np.all(list(by_column.values()), axis=0)

@@ -86,10 +86,14 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @click.option("--category", required=True, metavar="COL", help="The column of categories.")
 @click.option("--talker", required=True, metavar="COL", help="The column of talkers.")
-@click.option("--cues", metavar="A,B", help="The columns of cues; by default every other numeric column.")
+@click.option(
+    "--cues", multiple=True, metavar="A,B", help="The columns of cues; by default every other numeric column."
+)
 @click.option("--log", is_flag=True, help="Take the logarithm of every cue.")
 @click.option("--missing", type=float, metavar="VALUE", help="A number that stands for a missing cue, such as 0.")
-@click.option("--test-where", metavar="COL=VALUE", help="The test tokens; by default a stratified random third.")
+@click.option(
+    "--test-where", multiple=True, metavar="COL=VALUE", help="The test tokens; by default a stratified random third."
+)
 @_choice("--compensate", ["talker", "none"], "Whether to shift each cue for its talker.")
 @_choice("--identify", ["block", "running", "given"], "Identify the talker from the block, the block so far, or not.")
 @_choice("--memory", ["preloaded"], "Where the talkers' memories and shifts come from.")

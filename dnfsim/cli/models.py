@@ -89,6 +89,5 @@ def describe_model(model: str | None) -> Report:
             p: np.where(np.isfinite(v), v.astype(object), v.astype(str)).tolist() for p, v in values.items()
         }
         lines += ["", "signals", *(f"  {name}: {describe(axes)}" for name, axes in signals.items())]
-        lines += ["", "parameters"]
-        lines += [f"  {p} = {v.tolist() if v.size <= 8 else f'array of shape {v.shape}'}" for p, v in values.items()]
+        lines += ["", str(loaded)]
     return data, "\n".join(lines)

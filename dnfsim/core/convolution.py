@@ -16,7 +16,7 @@ import numpy as np
 
 from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
 from dnfsim.core.parameters import Parameter
-from dnfsim.core.projection import multiply_along
+from dnfsim.core.projection import FULL_PRECISION, multiply_along
 
 Operator = Callable[[jax.Array], jax.Array]
 
@@ -98,29 +98,33 @@ def general(taps: jax.Array, axes: Axes, dimensions: Sequence[int], per_run: boo
         return lambda values: taps * values
     if len(dimensions) > 1 or per_run or axes[dimensions[0]].size > LONGEST_MATRIX_AXIS:
         return _fourier(taps, axes, dimensions)
-    matrix = _toeplitz(taps, axes[dimensions[0]])
-    return lambda values: multiply_along(values, matrix, dimensions[0])
+    return _toeplitz(taps, axes, dimensions[0])
 
 
 def _outer(a: jax.Array, b: jax.Array) -> jax.Array:
     return a[..., None] * b
 
 
-def _toeplitz(taps: jax.Array, axis: Axis) -> jax.Array:
-    sites = jnp.arange(axis.size)
-    return taps[(sites[None, :] - sites[:, None]) % period(axis)]
+def _toeplitz(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
+    sites = jnp.arange(axes[dimension].size)
+    steps = (sites[None, :] - sites[:, None]) % period(axes[dimension])
+    if dimension == len(axes) - 2:  # multiplying from the left needs no transposition, which is slow on a CPU
+        matrix = taps[steps.T]
+        return lambda values: jnp.matmul(matrix, values, precision=FULL_PRECISION)
+    matrix = taps[steps]
+    return lambda values: multiply_along(values, matrix, dimension)
 
 
 def _by_axis(terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int]) -> Operator:
     """One matrix product per term and axis. The other axes give each matrix rows enough, even per run."""
-    matrices = [[_toeplitz(t, axes[i]) for t, i in zip(term.taps, dimensions, strict=True)] for term in terms]
+    products = [[_toeplitz(t, axes, i) for t, i in zip(term.taps, dimensions, strict=True)] for term in terms]
 
     def convolve(values: jax.Array) -> jax.Array:
         result = jnp.zeros(()) if uniform is None else uniform * total(axes, dimensions)(values)
-        for term, per_axis in zip(terms, matrices, strict=True):
+        for term, per_axis in zip(terms, products, strict=True):
             smoothed = values
-            for matrix, dimension in zip(per_axis, dimensions, strict=True):
-                smoothed = multiply_along(smoothed, matrix, dimension)
+            for product in reversed(per_axis):
+                smoothed = product(smoothed)
             result = result + term.weight * smoothed
         return result
 

@@ -5,6 +5,8 @@ import difflib
 import numbers
 from collections.abc import Iterable, Iterator
 
+_USE_JAX = "it uses `if`, NumPy or `math` on a value of the run. Use jnp.where and other jax.numpy functions."
+
 
 class DnfsimError(ValueError):
     """A mistake in a model, a request or a table. The message says what to try."""
@@ -18,8 +20,8 @@ class DataError(DnfsimError):
     """A table cannot be read or used."""
 
 
-class _BlamedError(ModelError):
-    """An error that already names its part."""
+class PartError(ModelError):
+    """A `ModelError` that names the part at fault."""
 
 
 @contextlib.contextmanager
@@ -27,11 +29,12 @@ def blame(name: str, owner: object) -> Iterator[None]:
     """Put the name and class of a part on whatever goes wrong inside it."""
     try:
         yield
-    except _BlamedError:
+    except PartError:
         raise
     except (TypeError, ValueError) as error:
         kind = owner if isinstance(owner, type) else type(owner)
-        raise _BlamedError(f"{kind.__name__} {name!r}: {error}") from error
+        traced = type(error).__name__.startswith(("Tracer", "Concretization"))  # by name, so as not to import JAX
+        raise PartError(f"{kind.__name__} {name!r}: {_USE_JAX if traced else error}") from error
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """What the engine needs from a model: a flow or a discrete update, and signals to look at."""
 
 import abc
+import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -8,6 +9,7 @@ from typing import Any, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from dnfsim.core import paths
@@ -124,12 +126,18 @@ class Model(eqx.Module):
         names = self.memory() if keep is None else self.state_of(keep)
         if not names or any(name not in snapshot.state for name in names):
             raise ModelError("The snapshot holds no memory of this model. Name the parts to take with keep=.")
-        learned = (self.learned or {}) | {name: snapshot.state[name] for name in names}
-        return eqx.tree_at(lambda model: model.learned, self, learned, is_leaf=lambda leaf: leaf is None)
+        taught = copy.copy(self)  # `tree_at` cannot reach a field that a subclass's own __init__ left at its default
+        object.__setattr__(taught, "learned", (self.learned or {}) | {name: snapshot.state[name] for name in names})
+        return taught
 
     def parameters(self) -> dict[str, Any]:
         """Every parameter's value, by path."""
         return {path: entry.value for path, entry in paths.entries(self).items()}
+
+    def __str__(self) -> str:
+        values = {path: np.asarray(value) for path, value in self.parameters().items()}
+        lines = [f"  {p} = {v.tolist() if v.size <= 8 else f'array of shape {v.shape}'}" for p, v in values.items()]
+        return "\n".join([f"{type(self).__name__} with parameters", *lines])
 
     def get(self, path: str) -> Any:
         """The value of one parameter."""

@@ -38,6 +38,7 @@ class Network(Flow):
         parts: Mapping[str, Part] | Iterable[tuple[str, Part]],
         connections: Mapping[str, Connection] | Iterable[tuple[str, Connection]] = (),
     ) -> None:
+        self.learned = None
         self.parts = _by_name(parts, Part, taken=())
         self.connections = _by_name(connections, Connection, taken=self.parts)
 
@@ -177,6 +178,8 @@ class _Evaluation:
 
 
 def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
+    if values is None:
+        raise ModelError(f"its {what} is None. Return a value, and define initial_state if it has a rate.")
     shape, wanted = jnp.shape(values), shape_of(axes)
     if len(shape) > len(wanted) or any(n not in (1, m) for n, m in zip(shape[::-1], wanted[::-1], strict=False)):
         raise ModelError(

@@ -1,7 +1,6 @@
 """The interface of everything that goes into a `Network`."""
 
 import dataclasses
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +9,7 @@ import jax
 
 from dnfsim.core.axes import Axes, as_axes, shape_of
 from dnfsim.core.model import Moment
-
-
-def named_key(key: jax.Array, name: str) -> jax.Array:
-    """A part's own key. It goes by name, so that adding a part changes no other's noise."""
-    return jax.random.fold_in(key, zlib.crc32(name.encode()))
+from dnfsim.core.random import named_key
 
 
 @dataclasses.dataclass(frozen=True)

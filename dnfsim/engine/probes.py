@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes
-from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Model, Moment
 
 _REDUCTIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -51,6 +51,17 @@ class Probe(eqx.Module):
         """The axes of the value, if they are known."""
         return None
 
+    def period(self, signals: Mapping[str, Axes]) -> float | None:
+        """If the value is a position on a ring, that ring's length."""
+        return None
+
+
+def threshold_for(signal: str, threshold: Any) -> Any:
+    """A threshold, which is 0 unless given. An output is above 0 even at rest, so it has no default."""
+    if threshold is None and signal.endswith("/output"):
+        raise ModelError(f"{signal!r} can be above 0 at rest. Give a threshold, such as 0.5 for a sigmoid.")
+    return 0.0 if threshold is None else threshold
+
 
 class Signal(Probe):
     """A signal by name, or with `max:`, `min:`, `mean:` or `sum:` before it, one number for all its sites."""
@@ -75,7 +86,8 @@ class Function(Probe):
     function: Callable[[View], Any]
 
     def __call__(self, view: View) -> jax.Array:
-        return jnp.asarray(self.function(view), dtype=float)
+        with blame(getattr(self.function, "__name__", "of your own"), self):
+            return jnp.asarray(self.function(view), dtype=float)
 
 
 def as_probe(what: Any) -> Probe:

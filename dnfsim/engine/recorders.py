@@ -70,27 +70,27 @@ class Final(Recorder):
 
 
 class RunningMax(Recorder):
-    """The highest value during the run, site by site."""
+    """The highest value during the run, site by site. NaN is passed over."""
 
     def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
         return value
 
     def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
-        return jnp.maximum(memory, value)
+        return jnp.fmax(memory, value)
 
 
 class RunningMin(Recorder):
-    """The lowest value during the run, site by site."""
+    """The lowest value during the run, site by site. NaN is passed over."""
 
     def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
         return value
 
     def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
-        return jnp.minimum(memory, value)
+        return jnp.fmin(memory, value)
 
 
 class RunningMean(Recorder):
-    """The average over the run's duration, site by site, by the trapezoid rule."""
+    """The average over the run's duration, site by site, by the trapezoid rule; NaN if any value is."""
 
     def start(self, value: jax.Array, time: jax.Array) -> Any:
         return jnp.asarray(value, dtype=float), value

@@ -40,7 +40,8 @@ def simulate(
     Args:
         model: A `Network`, or any other `Flow` or `DiscreteModel`.
         duration: How long to run, in the units of the time constants.
-        dt: The step; by default 1, or a discrete model's own. For an adaptive solver, just the interval at which the state is looked at.
+        dt: The step; by default 1, or a discrete model's own. For an adaptive solver, it is just
+            the interval at which the state is looked at.
         solver: `"euler"` (the default), `"heun"`, `"tsit5"` (adaptive), an `Adaptive`, or any explicit
             Diffrax solver, which then takes fixed steps.
         record: What to keep the time course of: a signal (`"u"`, `"u/output"`, `"max:u"`), a list of

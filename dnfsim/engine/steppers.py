@@ -120,6 +120,8 @@ def stepper_for(model: Model, solver: Solver | None) -> Stepper:
         return chosen
     if not isinstance(chosen, diffrax.AbstractSolver):
         raise ModelError(f"There is no solver {solver!r}. {suggestion(solver, _NAMED)}")
+    if isinstance(chosen, diffrax.AbstractImplicitSolver):
+        raise ModelError(f"{type(chosen).__name__} is implicit, so it needs a tolerance. Pass Adaptive(solver).")
     if isinstance(chosen, diffrax.AbstractRungeKutta):
         # Diffrax's default loop over a solver's stages has no forward derivative and cannot be sharded.
         chosen = eqx.tree_at(lambda s: s.scan_kind, chosen, "bounded", is_leaf=lambda leaf: leaf is None)

@@ -54,7 +54,7 @@ class GaussInput(Input):
 
     Args:
         axes: One `Axis` or several.
-        position: Its centre in the axes' units, with one number for each axis.
+        position: Its centre in the axes' units, for all axes or for each.
         width: sigma, for all axes or for each. At 0 the input falls on the nearest site alone.
         amplitude: Its height.
         over: The axes that the bump extends along; by default all. Each site of the other axes has a bump

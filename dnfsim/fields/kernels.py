@@ -49,7 +49,7 @@ class GaussKernel(Kernel):
 
     width: Parameter = parameter(kind="non-negative")
     excitation: Parameter = parameter(1.0)
-    global_inhibition: Parameter = parameter(0.0)
+    global_inhibition: Parameter = parameter(0.0, "non-negative")
 
     def operator(self, axes: Axes, per_run: bool) -> Operator:
         return _gaussians(self, [(self.excitation, self.width)], -self.global_inhibition, axes, per_run)
@@ -71,9 +71,9 @@ class MexicanHat(Kernel):
 
     excitation: Parameter = parameter()
     excitation_width: Parameter = parameter(kind="non-negative")
-    inhibition: Parameter = parameter()
+    inhibition: Parameter = parameter(kind="non-negative")
     inhibition_width: Parameter = parameter(kind="non-negative")
-    global_inhibition: Parameter = parameter(0.0)
+    global_inhibition: Parameter = parameter(0.0, "non-negative")
 
     def operator(self, axes: Axes, per_run: bool) -> Operator:
         pairs = [(self.excitation, self.excitation_width), (-self.inhibition, self.inhibition_width)]
@@ -88,7 +88,7 @@ class GlobalKernel(Kernel):
         excitation: The weight of each site on itself.
     """
 
-    global_inhibition: Parameter = parameter(0.0)
+    global_inhibition: Parameter = parameter(0.0, "non-negative")
     excitation: Parameter = parameter(0.0)
 
     def operator(self, axes: Axes, per_run: bool) -> Operator:

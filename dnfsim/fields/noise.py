@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from dnfsim.core import convolution
 from dnfsim.core.axes import Axes, Names, as_names, locate, shape_of
 from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.random import normal
 from dnfsim.fields.kernels import gaussian_term
 
 
@@ -34,7 +35,7 @@ class Noise(eqx.Module):
         """A function from a key to one draw on `axes`."""
         shape = shape_of(axes)
         if self.width is None:
-            return lambda key: self.strength * jax.random.normal(key, shape)
+            return lambda key: self.strength * normal(key, shape)
         dimensions = locate(axes, self.over or as_names(axes))
         term = gaussian_term(1.0, self.width, tuple(axes[i] for i in dimensions))
         convolve = functools.partial(
@@ -43,4 +44,4 @@ class Noise(eqx.Module):
         smooth = convolve([term])
         variance = convolve([convolution.Term(1.0, [taps**2 for taps in term.taps])])(jnp.ones(shape))
         scale = self.strength / jnp.sqrt(variance)
-        return lambda key: scale * smooth(jax.random.normal(key, shape))
+        return lambda key: scale * smooth(normal(key, shape))

@@ -26,8 +26,8 @@ class Bounds(eqx.Module):
     shapes: tuple[tuple[str, tuple[int, ...]], ...] = eqx.field(static=True)
 
     def __init__(self, model: Any, free: Mapping[str, tuple[float, float]]) -> None:
-        if not free:
-            raise ModelError("Nothing is free. Give bounds by path, such as free={'u.tau': (5, 50)}.")
+        if not (isinstance(free, Mapping) and free):
+            raise ModelError(f"free is {free!r}. Give bounds by path, such as free={{'u.tau': (5, 50)}}.")
         self.shapes = tuple((path, np.shape(paths.get(model, path))) for path in free)
         pairs = [_checked(model, path, free[path]) for path in free]
         sizes = [int(np.prod(shape)) for _, shape in self.shapes]

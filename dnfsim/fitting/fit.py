@@ -29,6 +29,7 @@ class Fit:
         loss: The loss at those values.
         history: The loss at each evaluation, the start first; NaN where a run failed.
         converged: Whether the search came to rest before it ran out of steps. The minimum may be local.
+        blocked: Whether it stopped because runs fail just beyond the estimates, as when one outlasts `duration`.
         on_bound: The paths whose estimate is on a bound.
         without_effect: The paths whose gradient was 0 throughout, so that they were not fitted at all.
     """
@@ -38,11 +39,14 @@ class Fit:
     loss: float
     history: np.ndarray
     converged: bool
+    blocked: bool
     on_bound: tuple[str, ...]
     without_effect: tuple[str, ...]
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "NOT converged: try more steps"
+        if self.blocked:
+            ending = "NOT converged: further on, runs diverge or a read-out is NaN. Try a longer duration"
         lines = [f"loss {self.history[0]:.4g} -> {self.loss:.4g} in {len(self.history)} evaluations, {ending}"]
         width = max(map(len, self.estimates))
         for path, value in self.estimates.items():
@@ -97,6 +101,7 @@ def fit(
             )
         search.descend(steps // 2, learning_rate)
         converged = search.polish(steps - steps // 2)
+        blocked = search.is_blocked()
 
     estimates = {path: value[()] for path, value in bounds.values(search.best).items()}
     on_bound = bounds.split((search.best <= low) | (search.best >= high))
@@ -105,7 +110,8 @@ def fit(
         estimates=estimates,
         loss=search.loss,
         history=np.array(search.history),
-        converged=converged,
+        converged=converged and not blocked,
+        blocked=blocked,
         on_bound=tuple(path for path, flags in on_bound.items() if flags.any()),
         without_effect=tuple(path for path, flags in bounds.split(search.has_mattered).items() if not flags.any()),
     )

@@ -68,7 +68,7 @@ class Observations:
 
 
 class SquaredError(eqx.Module):
-    """The mean squared error over all observed values; NaN if a run fails.
+    """The mean squared error over all observed values; NaN if a run fails. Positions on a ring wrap.
 
     Attributes:
         numbers: Each run's number, by condition and repeat.
@@ -84,13 +84,25 @@ class SquaredError(eqx.Module):
         runs = jax.vmap(jax.vmap(batch.run, (None, 0)))(self.conditions, self.numbers)
         squares, count = jnp.zeros(()), jnp.zeros((), int)
         for label, observed in self.observed.items():
-            predicted = runs[label].mean(1) if self.conditions else runs[label][0].mean(0)
+            period = batch.protocol.recorders[label].probe.period(model.signals())
+            predicted = _mean_of_repeats(runs[label], period)
+            predicted = predicted if self.conditions else predicted[0]
             if predicted.shape != observed.shape:
                 raise DataError(
                     f"The values of {label!r} have shape {observed.shape}, but the model gives "
                     f"{predicted.shape}. Put conditions first, then times, then the signal's axes."
                 )
             present = ~jnp.isnan(observed)
-            squares += (jnp.where(present, predicted - observed, 0.0) ** 2).sum()
+            residuals = jnp.where(present, predicted - observed, 0.0)
+            if period is not None:
+                residuals -= period * jnp.round(residuals / period)
+            squares += (residuals**2).sum()
             count += present.sum()
         return jnp.where(runs.ok.all(), squares / count, jnp.nan)
+
+
+def _mean_of_repeats(values: jax.Array, period: float | None) -> jax.Array:
+    if period is None:
+        return values.mean(1)
+    angles = 2 * jnp.pi / period * values
+    return jnp.arctan2(jnp.sin(angles).mean(1), jnp.cos(angles).mean(1)) * period / (2 * jnp.pi)

@@ -48,6 +48,11 @@ class Search:
         self._bar.update()
         return loss, gradient
 
+    def is_blocked(self) -> bool:
+        """Whether the best point is no minimum but the edge of a region where the function fails."""
+        downhill = np.clip(self.best - 1e-3 * np.sign(self.gradient), self._low, self._high)
+        return bool(np.isnan(self.history).any() and np.isnan(self._evaluate(downhill)[0]))
+
     def descend(self, steps: int, learning_rate: float) -> None:
         """Projected Adam with a decaying rate. After a failed run it goes back to the best point, slower."""
         point, gradient, state = self.best, self.gradient, _ADAM.init(self.best)
@@ -74,6 +79,11 @@ class Search:
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(self._low, self._high),
-            options={"maxfun": evaluations, "gtol": 1e-7, "ftol": 10 * float(np.finfo(jnp.result_type(float)).eps)},
+            options={
+                "maxfun": evaluations,
+                "maxls": 10,
+                "gtol": 1e-7,
+                "ftol": 10 * float(np.finfo(jnp.result_type(float)).eps),
+            },
         )
         return bool(result.status != 1)  # status 2 is a line search that rounding has brought to a halt

@@ -157,9 +157,12 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
     first, separator, header = _find_header(source, lines, wanted)
     filled = max(i for i, name in enumerate(header, 1) if name)
     rows, places = [], []
-    for line, row in _rows(source, lines[first + 1 :], separator, first + 1):
-        if not any(row) or row == header:
-            continue
+    body = [
+        (n, row) for n, row in _rows(source, lines[first + 1 :], separator, first + 1) if any(row) and row != header
+    ]
+    if all(len(row) == len(header) + 1 and row[-1] and row[0] == str(i) for i, (_, row) in enumerate(body, 1)):
+        body = [(line, row[1:]) for line, row in body]  # R's write.table numbers the rows under no heading
+    for line, row in body:
         if any("\n" in cell and cell.count(separator) >= filled - 1 for cell in row):
             raise DataError(f"{source}, before line {line}: a quotation mark is not closed. Close or remove it.")
         if len(row) < filled or any(row[len(header) :]):

@@ -19,6 +19,8 @@ def label(data: xr.DataArray, dimension: object) -> str:
 
 def require_dimensions(data: xr.DataArray, count: int) -> None:
     """Raise unless the data have that many dimensions."""
+    if not isinstance(data, xr.DataArray):
+        raise ModelError("Plots take labelled data. Pass to_xarray(run)[name], or one measure of a sweep.")
     if data.ndim != count:
         raise ModelError(
             f"{data.name!r} has the dimensions {data.dims}, but this plot takes {count}. "

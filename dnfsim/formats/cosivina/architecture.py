@@ -12,8 +12,8 @@ from dnfsim.core.axes import Axes
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, blame
 from dnfsim.core.model import DiscreteModel, Moment, State
-from dnfsim.core.part import named_key
 from dnfsim.core.paths import below
+from dnfsim.core.random import named_key, normal
 from dnfsim.formats.cosivina.clock import window_steps
 from dnfsim.formats.cosivina.element import Element, Shape, Source, Step
 from dnfsim.formats.cosivina.sources import NormalNoise
@@ -131,7 +131,7 @@ class Architecture(DiscreteModel):
                 values[source] = jnp.where(number > 0, again, self._initial(source, wiring))
             return values[source]
 
-        return current(wanted)
+        return shaped(current(wanted), wiring.shapes[wanted])
 
     def resume(self, now: Moment) -> State:
         """cosivina updates a kernel or timed stimulus at once when its shape changes."""
@@ -152,7 +152,8 @@ class Architecture(DiscreteModel):
         return jnp.round((now.time - self.tZero) / self.deltaT)
 
     def _initial(self, source: Source, wiring: Wiring) -> jax.Array:
-        return shaped(self.elements[source[0]].initial().get(source[1], 0.0), wiring.shapes[source])
+        element = self.elements[source[0]]
+        return shaped(element.initial().get(source[1], 0.0), element.stored_shape(wiring.shapes[source]))
 
     def _refreshable(self, wiring: Wiring) -> list[str]:
         stored = {label for label, _ in wiring.stored}
@@ -173,12 +174,11 @@ class Architecture(DiscreteModel):
             return ((first <= number) & (number <= last)).astype(float)
 
         def noise(shape: Shape) -> jax.Array:
-            return jax.random.normal(named_key(now.key, label), shape) / math.sqrt(self.deltaT)
+            return normal(named_key(now.key, label), shape) / math.sqrt(self.deltaT)
 
         own = {name: now.state[_name((label, name))] for name in element.persistent}
-        step = Step(
-            [read(source) for source in element.inputs], own, now.derived.own[label], self.deltaT, within, noise
-        )
+        shapes = now.derived.wiring.shapes
+        inputs = [shaped(read(source), shapes[source]) for source in element.inputs]
         with blame(label, element):
-            updated = element.update(step)
-            return {(label, name): shaped(v, now.derived.wiring.shapes[label, name]) for name, v in updated.items()}
+            updated = element.update(Step(inputs, own, now.derived.own[label], self.deltaT, within, noise))
+            return {(label, name): shaped(v, element.stored_shape(shapes[label, name])) for name, v in updated.items()}

@@ -102,8 +102,11 @@ class ExpandDimension2D(Element):
         _require(inputs[0], inputs[0] in ((1, length), (length, 1)), f"a row or column of {length}")
         return self.declared()
 
+    def stored_shape(self, shape: Shape) -> Shape:
+        return (1, shape[1]) if self.expandDimension == 1 else (shape[0], 1)
+
     def update(self, step: Step) -> Components:
-        return {"output": step.inputs[0].reshape((1, -1) if self.expandDimension == 1 else (-1, 1))}
+        return {"output": step.inputs[0].reshape(self.stored_shape(self.size))}
 
 
 class SumDimension(Element):

@@ -13,6 +13,7 @@ from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part, PartMoment
+from dnfsim.core.random import normal
 from dnfsim.engine.run import Snapshot
 from dnfsim.fields.field import Field
 from dnfsim.formats.cosivina.architecture import Architecture, shaped
@@ -82,7 +83,7 @@ class ElementPart(Part):
 
     def _updated(self, now: PartMoment) -> Components:
         def noise(shape: Shape) -> jax.Array:
-            return jax.random.normal(now.key, shape) / math.sqrt(now.dt) if self.noisy else jnp.zeros(shape)
+            return normal(now.key, shape) / math.sqrt(now.dt) if self.noisy else jnp.zeros(shape)
 
         inputs = [now.input(port(i)).reshape(_shape(axes)) for i, axes in enumerate(self.sources)]
         own = {} if now.state is None else {self.element.main: now.state.reshape(_shape(self.axes))}

@@ -80,6 +80,10 @@ class Element(eqx.Module):
         """The shape of each component after an update. Raises if the inputs do not fit."""
         return self.declared() | ({"output": broadcast(inputs)} if inputs else {})
 
+    def stored_shape(self, shape: Shape) -> Shape:
+        """How much of a component of that shape needs storing, since the rest repeats it."""
+        return shape
+
     def initial(self) -> Components:
         """The components that do not start at 0."""
         return {}

@@ -80,7 +80,9 @@ class Tokens:
         return Tokens(self.values[rows], self.categories[rows], self.talkers[rows], self.cues)
 
     def held_out_third(self, seed: int = 0) -> np.ndarray:
-        """A mask that selects a random third of the tokens, and as nearly a third of each category as can be."""
-        shuffled = np.random.default_rng(seed).permutation(len(self))
-        by_category = shuffled[np.argsort(pd.factorize(self.categories)[0][shuffled], kind="stable")]
-        return np.isin(np.arange(len(self)), by_category[2::3])
+        """A mask that selects a random third of each category, and as nearly a third of each talker's share of it."""
+        rng = np.random.default_rng(seed)
+        category, talker = pd.factorize(self.categories)[0], pd.factorize(self.talkers)[0]
+        cell = pd.factorize(category * (talker.max() + 1) + talker)[0]
+        order = np.lexsort((rng.permutation(len(self)), rng.permutation(cell.max() + 1)[cell], category))
+        return np.isin(np.arange(len(self)), order[2::3])

@@ -1,0 +1,37 @@
+"""Random keys and normal draws."""
+
+import math
+import zlib
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+
+
+def named_key(key: jax.Array, name: str) -> jax.Array:
+    """A part's own key. It goes by name, so that adding a part changes no other's noise."""
+    return jax.random.fold_in(key, zlib.crc32(name.encode()))
+
+
+def random_bits(key: jax.Array, count: int) -> jax.Array:
+    """The 32-bit words of `jax.random.bits`: Threefry-2x32 (Salmon et al. 2011).
+
+    On a CPU, JAX runs the rounds as a loop over whole arrays. Written out they fuse, and take half the time.
+    """
+    first, second = jax.random.key_data(key)[:2]
+    schedule = (first, second, first ^ second ^ np.uint32(0x1BD11BDA))
+    a, b = first, second + jnp.arange(count, dtype=jnp.uint32)
+    for group in range(1, 6):
+        for rotation in _ROTATIONS[(group - 1) % 2]:
+            a = a + b
+            b = a ^ ((b << rotation) | (b >> (32 - rotation)))
+        a, b = a + schedule[group % 3], b + schedule[(group + 1) % 3] + np.uint32(group)
+    return a ^ b
+
+
+def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Standard normal draws. They are the same in float32 and float64, so that the two can be compared."""
+    uniform = ((random_bits(key, math.prod(shape)) >> 9).astype(float) + 0.5) / 2**22 - 1
+    return math.sqrt(2) * jax.lax.erf_inv(uniform).reshape(shape)
