@@ -1,8 +1,9 @@
-"""Visual change detection with three layers, in the spirit of Johnson, Spencer & Schoener (2009). The parameters are ours.
+"""Visual change detection with three layers, in the spirit of Johnson, Spencer & Schoener (2009).
 
 Colours make peaks in working memory, which inhibit the same colours in a contrast layer through a shared
 inhibitory layer. At test only a colour that is not held makes a contrast peak, and that answers "different".
 Peaks inhibit each other, so with more colours some are lost, and an old colour then looks new.
+The parameters are ours.
 """
 
 import jax.numpy as jnp
@@ -23,7 +24,7 @@ def observer() -> dnf.Network:
             "display": dnf.GaussInput([item, hue], position=nothing, width=2, amplitude=nothing, over="hue"),
             "contrast": dnf.Field(hue, tau=8, resting_level=-7, kernel=dnf.GaussKernel(2, 4), noise=noise),
             "inhibition": dnf.Field(hue, tau=3, resting_level=-5),
-            "memory": dnf.Field(hue, tau=8, resting_level=-4, kernel=dnf.GaussKernel(2, 20), noise=noise),
+            "memory": dnf.Field(hue, tau=8, resting_level=-4, kernel=dnf.GaussKernel(2, 20), noise=dnf.Noise(1.5, 1)),
             "asked": dnf.Boost(0),
             "same": dnf.Node(tau=30, self_excitation=2),
             "different": dnf.Node(tau=5, self_excitation=2),
@@ -36,7 +37,7 @@ def observer() -> dnf.Network:
             "memory to inhibition": dnf.Connection("memory", "inhibition", 10, kernel=dnf.GaussKernel(2)),
             "suppress": dnf.Connection("inhibition", "contrast", -12, kernel=dnf.GaussKernel(3)),
             "bound": dnf.Connection("inhibition", "memory", -13, kernel=dnf.GaussKernel(4)),
-            "crowd": dnf.Connection("inhibition", "memory", -0.1, sum_over="hue"),
+            "crowd": dnf.Connection("inhibition", "memory", -0.18, sum_over="hue"),
             "notice": dnf.Connection("contrast", "different", 3, gate="asked"),
             "wait": dnf.Connection("asked", "same", 7),
         },

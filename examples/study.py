@@ -20,12 +20,5 @@ def run(
     summary = study(options.participants)
     print(summary.round(2))
     figure, ax = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
-    label(
-        summary.plot(
-            ax=ax,
-            marker="o",
-            ylim=(-0.03, 1.03),
-            xticks=range(len(summary)) if summary.index.dtype.kind not in "if" else summary.index,
-        )
-    )
+    label(summary.rename(index=str).plot(ax=ax, marker="o", ylim=(-0.03, 1.03), xticks=range(len(summary))))
     figure.savefig(options.out)

@@ -198,6 +198,14 @@ def test_a_byte_order_mark_crlf_and_jsonlabs_spellings_change_nothing(load):
         (document(("u", "NeuralField", {"tau": -1})), "u.tau is -1"),
         (document(("u", "NeuralField", {"size": [0, 4]})), "NeuralField 'u': size"),
         (document(("huge", "NeuralField", {"size": [10**6, 10**6]})), "GB.*'huge/"),
+        (
+            document(
+                ("s", "Sigmoid", ROW, "late"),
+                ("total", "SumAllDimensions", ROW, "s"),
+                ("late", "ScaleInput", ROW, "total/fullSum"),
+            ),
+            "'total' reads 's', whose size is",
+        ),
         (document(("s", "BoostStimulus", {}), deltaT=0), "deltaT is 0"),
         (json.dumps(SMALL).replace('"sigmaExc":', '"sigmaExc"').encode(), "malformed at line 1.*'lateral'"),
         (b"[1, 2]", "no cosivina architecture"),

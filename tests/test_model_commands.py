@@ -28,7 +28,8 @@ def command(line):
 
 def test_sweep_writes_the_full_grid_with_the_last_path_fastest():
     result = command(
-        "sweep m.json --steps 20 --vary u.h=-5:-3:2 --vary lateral.sigmaExc=1:3:3 --measure sum:u/output --measure max:u --out s.csv --x64 --json"
+        "sweep m.json --steps 20 --vary u.h=-5:-3:2 --vary lateral.sigmaExc=1:3:3 "
+        "--measure sum:u/output --measure max:u --out s.csv --x64 --json"
     )
     assert json.loads(result.stdout)["runs"] == 6
     table = pd.read_csv("s.csv")

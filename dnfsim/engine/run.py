@@ -1,6 +1,7 @@
 """What a simulation returns."""
 
 import enum
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -39,8 +40,8 @@ class Snapshot(eqx.Module):
     """
 
     state: State
-    time: jax.typing.ArrayLike = 0.0
-    step: jax.typing.ArrayLike = 0
+    time: Any = 0.0
+    step: Any = 0
 
 
 class Run(eqx.Module):

@@ -121,7 +121,7 @@ class Node(Amari):
     sigmoid it is bistable for some inputs once `self_excitation > 4 / beta`.
     """
 
-    axes: Axes = eqx.field(static=True, default=(), init=False)
+    axes: Axes = eqx.field(static=True, default_factory=tuple, init=False)
     self_excitation: Parameter = parameter(0.0, kw_only=True)
 
     def lateral(self, varied: frozenset[str]) -> Operator:

@@ -42,7 +42,7 @@ class Boost(Input):
         offset: When it ends; by default never.
     """
 
-    axes: Axes = eqx.field(static=True, default=(), init=False)
+    axes: Axes = eqx.field(static=True, default_factory=tuple, init=False)
     amplitude: Parameter = parameter(1.0)
 
     def output(self, now: PartMoment) -> jax.Array:

@@ -32,9 +32,9 @@ _NATIVE = (
     "Axis Network Connection Weights Field Node TransformField GaussInput Boost ArrayInput MemoryTrace "
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise"
 )
-_OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _NATIVE.split()} | {
-    f"cosivina.{kind.__name__}": kind for kind in (Architecture, ElementPart, *CLASSES.values())
-}
+_COSIVINA: list[type] = [Architecture, ElementPart, *CLASSES.values()]
+_OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _NATIVE.split()}
+_OURS |= {f"cosivina.{kind.__name__}": kind for kind in _COSIVINA}
 _NAMES = {kind: name for name, kind in _OURS.items()}
 
 
@@ -95,7 +95,7 @@ def _decode(node: Any, archive: zipfile.ZipFile, known: dict[str, type]) -> Any:
     if "dict" in node:
         return {key: _decode(item, archive, known) for key, item in node["dict"].items()}
     if "class" not in node:
-        items = [_decode(item, archive, known) for item in node.get("tuple", node.get("list"))]
+        items = [_decode(item, archive, known) for item in node["tuple" if "tuple" in node else "list"]]
         return tuple(items) if "tuple" in node else items
     name = node["class"]
     if name not in known:
@@ -109,7 +109,6 @@ def _decode(node: Any, archive: zipfile.ZipFile, known: dict[str, type]) -> Any:
     instance: Any = object.__new__(known[name])
     for field, item in node["fields"].items():
         object.__setattr__(instance, field, _decode(item, archive, known))
-    for check in ("__post_init__",) if name == "dnfsim.Axis" else ("__check_init__",):
-        if hasattr(known[name], check):
-            getattr(known[name], check)(instance)
+    if hasattr(known[name], "__check_init__"):
+        type(instance).__check_init__(instance)
     return instance

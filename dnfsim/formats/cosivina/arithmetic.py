@@ -33,6 +33,8 @@ def _require(shape: Shape, fits: bool, wanted: str) -> None:
 class ScaleInput(Element):
     amplitude: Parameter = parameter(0.0)
 
+    pointwise: ClassVar = True
+
     def update(self, step: Step) -> Components:
         return {"output": self.amplitude * step.inputs[0]}
 
@@ -40,6 +42,7 @@ class ScaleInput(Element):
 class SumInputs(Element):
     least_inputs: ClassVar = 0
     most_inputs: ClassVar = None
+    pointwise: ClassVar = True
 
     def update(self, step: Step) -> Components:
         return {"output": sum(step.inputs, 0.0)}
@@ -48,6 +51,7 @@ class SumInputs(Element):
 class PointwiseProduct(Element):
     least_inputs: ClassVar = 2
     most_inputs: ClassVar = 2
+    pointwise: ClassVar = True
 
     def update(self, step: Step) -> Components:
         return {"output": step.inputs[0] * step.inputs[1]}
@@ -57,11 +61,15 @@ class Sigmoid(Element):
     beta: Parameter = parameter(1.0)
     threshold: Parameter = parameter(0.0)
 
+    pointwise: ClassVar = True
+
     def update(self, step: Step) -> Components:
         return {"output": jax.nn.sigmoid(self.beta * (step.inputs[0] - self.threshold))}
 
 
 class HalfWaveRectification(Element):
+    pointwise: ClassVar = True
+
     def update(self, step: Step) -> Components:
         return {"output": jax.nn.relu(step.inputs[0])}
 

@@ -21,6 +21,7 @@ class NeuralField(Element):
     most_inputs: ClassVar = None
     persistent: ClassVar = ("activation", "output")
     main: ClassVar = "activation"
+    pointwise: ClassVar = True
 
     def declared(self) -> dict[str, Shape]:
         return {"activation": self.size, "output": self.size, "h": (1, 1)}
@@ -53,6 +54,7 @@ class MemoryTrace(Element):
 
     persistent: ClassVar = ("output",)
     is_memory: ClassVar = True
+    pointwise: ClassVar = True
 
     def declared(self) -> dict[str, Shape]:
         return {"output": self.size, "activeRegions": self.size}
@@ -76,6 +78,7 @@ class DynamicVariable(Element):
     most_inputs: ClassVar = None
     persistent: ClassVar = ("state",)
     main: ClassVar = "state"
+    pointwise: ClassVar = True
 
     def declared(self) -> dict[str, Shape]:
         return {"state": self.size, "initialState": self.size}

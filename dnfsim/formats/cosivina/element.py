@@ -59,6 +59,7 @@ class Element(eqx.Module):
         persistent: The components that cannot be worked out again from the inputs.
         main: The component that its label alone stands for.
         is_memory: Whether it carries over between trials.
+        pointwise: Whether each site of its result depends on that site of its inputs alone.
         refreshed_by: The parameters whose change makes cosivina update the element at once.
     """
 
@@ -70,6 +71,7 @@ class Element(eqx.Module):
     persistent: ClassVar[tuple[str, ...]] = ()
     main: ClassVar[str] = "output"
     is_memory: ClassVar[bool] = False
+    pointwise: ClassVar[bool] = False
     refreshed_by: ClassVar[tuple[str, ...]] = ()
 
     def declared(self) -> dict[str, Shape]:

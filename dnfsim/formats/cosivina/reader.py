@@ -65,7 +65,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _element(kind: type[Element], entry: dict[str, Any]) -> Element:
-    given = next(iter(_listed(entry.get("param"))), {})
+    given: Any = next(iter(_listed(entry.get("param"))), {})
     if not isinstance(given, dict):
         raise ModelError('"param" must be an object.')
     arguments: dict[str, Any] = {"inputs": tuple(map(_source, _listed(entry.get("input"))))[: kind.most_inputs]}

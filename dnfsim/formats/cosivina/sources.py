@@ -186,5 +186,7 @@ class TimedBoost(_Stimulus, Timed):
 
 
 class TimedSwitch(Timed):
+    pointwise: ClassVar = True
+
     def update(self, step: Step) -> Components:
         return {"output": step.inputs[0] * self.shares(step).sum()}

@@ -63,24 +63,39 @@ def wire(elements: Mapping[str, Element]) -> Wiring:
 
 def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
     """Declared sizes hold only until the first update, so follow the updates until no shape changes."""
-    shapes = {}
+    shapes: dict[Source, Shape] = {}
     for label, element in elements.items():
         with blame(label, element):
             shapes |= {(label, name): shape for name, shape in element.declared().items()}
     for label, element in elements.items():
         with blame(label, element):
             _check_inputs(element, elements, shapes)
+    first: dict[Source, Shape] = {}
     for _ in range(_MOST_PASSES):
         before = dict(shapes)
         for label, element in elements.items():
             with blame(label, element):
                 updated = element.shapes([shapes[source] for source in element.inputs])
             shapes |= {(label, name): shape for name, shape in updated.items()}
+        first = first or dict(shapes)
         if shapes == before:
+            _check_first_step(elements, first, shapes)
             require_memory({f"{a}/{b}": math.prod(shape) for (a, b), shape in shapes.items()}, WORKING_COPIES)
             return shapes
     label = next(source[0] for source in shapes if shapes[source] != before[source])
     raise ModelError(f"The size of {label!r} changes at every step. Check the sizes in its loop.")
+
+
+def _check_first_step(
+    elements: Mapping[str, Element], first: Mapping[Source, Shape], shapes: Mapping[Source, Shape]
+) -> None:
+    """We use the lasting shapes from the start, which a sum over sites could tell from cosivina's first step."""
+    for label, element in elements.items():
+        for source in (s for s in element.inputs if first[s] != shapes[s] and not element.pointwise):
+            raise ModelError(
+                f"{label!r} reads {source[0]!r}, whose size is {list(first[source])} in the first step and "
+                f"{list(shapes[source])} later. Correct the declared size of the elements that feed it."
+            )
 
 
 def _check_inputs(element: Element, elements: Mapping[str, Element], shapes: Mapping[Source, Shape]) -> None:
