@@ -4,7 +4,7 @@ import numpy as np
 
 
 def sigmoid(x, beta):
-    return 1 / (1 + np.exp(-beta * x))
+    return (1 + np.tanh(beta * x / 2)) / 2
 
 
 def gauss(d, s):

@@ -51,7 +51,7 @@ MODELS = {
     "connections": lambda: dnf.Network(
         {"s": bump(A), "g": dnf.Node(**SOFT), "u": dnf.Field([A, B], **SOFT), "v": dnf.Field(RING, **SOFT)},
         {
-            "ridge": dnf.Connection("s", "u", 0.7, kernel=dnf.GaussKernel(0.4), gate="g"),
+            "ridge": dnf.Connection("s", "u", 0.7, kernel=dnf.GaussKernel(0.4, 1.0, 0.1), gate="g"),
             "matrix": dnf.Connection("u", "v", weights=RNG.normal(size=(7, 5, 8))),
             "total": dnf.Connection("v", "g", 0.1),
         },

@@ -67,6 +67,18 @@ class Search:
 
     def polish(self, evaluations: int) -> bool:
         """L-BFGS-B from the best point. Returns whether it came to rest within about that many evaluations."""
+        limit, at_rest = len(self.history) + evaluations, False
+        while (left := limit - len(self.history)) > 0:
+            before = self.loss
+            if not self._quasi_newton(left):
+                return at_rest
+            at_rest = True
+            # Its stopping rule is relative to the loss it began with, so a much lower loss deserves another go.
+            if before - self.loss <= 0.9 * abs(before):
+                break
+        return at_rest
+
+    def _quasi_newton(self, evaluations: int) -> bool:
         unit = abs(self.loss) or 1.0
 
         def scaled(point: np.ndarray) -> tuple[float, np.ndarray]:
