@@ -175,6 +175,18 @@ def test_as_a_network_it_differs_from_cosivina_only_by_the_update_order(shared, 
         assert difference.mean() < 0.03 * max(np.ptp(values), 1), key
 
 
+def test_a_running_sum_through_a_delay_becomes_an_integrator(load):
+    model = load(document(("b", "BoostStimulus", {"amplitude": 2}), ("sum", "SumInputs", {}, "b", "sum"), deltaT=2))
+    assert dnf.simulate(model, 6, record="sum")["sum"].ravel().tolist() == [0, 2, 4, 6]
+    assert dnf.simulate(dnf.to_network(model), 3)["sum"].tolist() == [0, 1, 2, 3]
+
+
+def test_an_infinite_cutoff_is_no_cutoff(load):
+    kernels = [(str(c), "GaussKernel1D", ROW | {"amplitude": 1, "cutoffFactor": c}, "cue") for c in ("_Inf_", 99)]
+    run = dnf.simulate(load(document(OTHERS[0], *kernels)), 1, measure=["_Inf_", "99"])
+    np.testing.assert_allclose(run["_Inf_"], run["99"], equal_nan=False)
+
+
 def test_a_byte_order_mark_crlf_and_jsonlabs_spellings_change_nothing(load):
     text = json.dumps(SMALL, indent=1).replace("\n", "\r\n").replace('"circular": 1', '"circular": true')
     text = text.replace('"input": []', '"input": {"_ArrayType_": "double", "_ArraySize_": [0, 0], "_ArrayData_": null}')
@@ -205,6 +217,10 @@ def test_a_byte_order_mark_crlf_and_jsonlabs_spellings_change_nothing(load):
                 ("late", "ScaleInput", ROW, "total/fullSum"),
             ),
             "'total' reads 's', whose size is",
+        ),
+        (
+            document(("t", "SumAllDimensions", ROW, "k"), ("k", "ShiftInput", ROW | {"fillValue": 1}, "t/fullSum")),
+            "'t' reads 'k', whose size is",
         ),
         (document(("s", "BoostStimulus", {}), deltaT=0), "deltaT is 0"),
         (json.dumps(SMALL).replace('"sigmaExc":', '"sigmaExc"').encode(), "malformed at line 1.*'lateral'"),

@@ -149,6 +149,8 @@ def test_a_participant_who_diverges_spoils_no_other():
         (dnf.Phase(5, {"cue.position": lambda known: known["rt"]}), {}, "'rt' is no numeric column or measure"),
         (dnf.Phase(5, {"u.tau": 0.5}), {}, "too large for u.tau"),
         (dnf.Phase(5, measure={"at": "max:u"}), {}, "'at' would head two columns"),
+        (dnf.Phase(5, until="max:u/output"), {}, "above 0 at rest"),
+        (dnf.Phase(5, {"cue.position": lambda known: 1 if known["at"] else 0}), {}, "'cue.position'.*jnp.where"),
         (dnf.Phase(5, reset=["v"]), {}, "'v' is not a part with a state"),
         (dnf.Phase(5, ends_trial=True), {}, "needs an event"),
         (dnf.Phase(5), {"order": [[0, 3]]}, "the trials are 0 to 2"),

@@ -102,7 +102,7 @@ def cell_size(axes: Iterable[Axis]) -> float:
 
 def describe(axes: Axes) -> str:
     """The axes in words, for messages."""
-    return " x ".join(map(str, axes)) or "no axes"
+    return " by ".join(map(str, axes)) or "no axes"
 
 
 def locate(axes: Axes, names: Names) -> tuple[int, ...]:

@@ -26,15 +26,15 @@ class PartError(ModelError):
 
 @contextlib.contextmanager
 def blame(name: str, owner: object) -> Iterator[None]:
-    """Put the name and class of a part on whatever goes wrong inside it."""
+    """Put a part's name on whatever goes wrong inside it. `owner` is the part, or words for it."""
     try:
         yield
     except PartError:
         raise
     except (TypeError, ValueError) as error:
-        kind = owner if isinstance(owner, type) else type(owner)
+        kind = owner if isinstance(owner, str) else type(owner).__name__
         traced = type(error).__name__.startswith(("Tracer", "Concretization"))  # by name, so as not to import JAX
-        raise PartError(f"{kind.__name__} {name!r}: {_USE_JAX if traced else error}") from error
+        raise PartError(f"{kind} {name!r}: {_USE_JAX if traced else error}") from error
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ Parameter = Any
 """A number or an array on the way in; always an array inside a model."""
 
 Tree = TypeVar("Tree")
-Kind = Literal["real", "non-negative", "positive", "time constant", "time"]
+Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +31,7 @@ RANGES: dict[str, Range] = {
     "non-negative": Range("0 or more, and finite", lambda value: (value >= 0) & (value < np.inf)),
     "positive": Range("more than 0, and finite", lambda value: (value > 0) & (value < np.inf)),
     "time constant": Range("more than 0", lambda value: value > 0),
+    "limit": Range("0 or more", lambda value: value >= 0),
     "time": Range("a time", lambda value: value >= -np.inf),
 }
 
@@ -41,7 +42,7 @@ def parameter(default: Any = dataclasses.MISSING, kind: Kind = "real", *, kw_onl
     Args:
         default: The value if none is given. `None` leaves an optional parameter out.
         kind: The values allowed. A `"time constant"` is positive, and also limits the step size.
-            A `"time"` or a time constant may be infinite.
+            A `"limit"` is not negative. Those two, and a `"time"`, may be infinite.
         kw_only: Whether the value must be given by name.
     """
     if kind not in RANGES:

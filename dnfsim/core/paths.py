@@ -100,7 +100,9 @@ def require_shape(path: str, value: Any, shape: tuple[int, ...]) -> None:
     if value is None or not fits(np.shape(value), shape):
         wanted = f"one number or an array of shape {shape}" if shape else "one number"
         got = "None" if value is None else f"shape {np.shape(value)}"
-        raise ModelError(f"{path} takes {wanted}, but got {got}. To try several values, use sweep.")
+        raise ModelError(
+            f"{path} takes {wanted}, but got {got}. A shape cannot change. To try several values, use sweep."
+        )
 
 
 def below(paths: Iterable[str], name: str) -> frozenset[str]:

@@ -96,6 +96,10 @@ def plan(
     distinct, rows = np.unique(wanted, return_inverse=True)
     recorders |= {name: TimeCourse(probe, distinct) for name, probe in recorded.items()}
     in_order = np.array_equal(distinct, wanted)
+    if isinstance(until, str) and until.endswith("/output"):
+        raise ModelError(
+            f"until={until!r} can be above 0 at rest. Use the activation, or lambda view: view['u/output'] - 0.5."
+        )
     event = None if until is None else as_probe(until)
     return Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt)
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core import paths
-from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Model, State
 from dnfsim.engine.execute import execute, fresh_state
 from dnfsim.engine.protocol import Protocol
@@ -80,6 +80,11 @@ def one_participant(session: Session, participant: tuple[jax.Array, dict[str, ja
 all_participants = eqx.filter_jit(eqx.filter_vmap(one_participant, in_axes=(None, 0)))
 
 
+def _value(path: str, value: Any, known: _Known) -> Any:
+    with blame(path, "The value for"):
+        return value(known) if callable(value) else known[value] if isinstance(value, str) else value
+
+
 def _trial(
     session: Session, model: Model, varied: frozenset[str], kept: State, row: jax.Array, key: jax.Array
 ) -> tuple[State, tuple[dict[str, jax.Array], jax.Array]]:
@@ -89,9 +94,7 @@ def _trial(
     status, over = jnp.int8(Status.OK), None
     for stage in session.stages:
         known = _Known(columns | results)
-        changes = {
-            p: v(known) if callable(v) else known[v] if isinstance(v, str) else v for p, v in stage.changes.items()
-        }
+        changes = {path: _value(path, value, known) for path, value in stage.changes.items()}
         model = paths.replace(model, changes)
         varied |= {path for path, value in stage.changes.items() if not eqx.is_array(value)}
         allowed = jnp.asarray(stage.protocol.steps) if stage.steps is None else jnp.asarray(stage.steps)[row]

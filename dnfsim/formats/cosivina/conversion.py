@@ -20,7 +20,7 @@ from dnfsim.formats.cosivina.architecture import Architecture, shaped
 from dnfsim.formats.cosivina.clock import window_steps
 from dnfsim.formats.cosivina.dynamics import NeuralField
 from dnfsim.formats.cosivina.element import Components, Element, Shape, Step
-from dnfsim.formats.cosivina.sources import NormalNoise, Timed
+from dnfsim.formats.cosivina.sources import Timed
 
 _FIELD_SIGNALS = {"activation": "state", "h": "rest"}
 
@@ -33,7 +33,7 @@ def _shape(axes: Axes) -> Shape:
 class ElementPart(Part):
     """A cosivina element other than a field, as a part. Its parameters keep their names.
 
-    Its ports are `input`, `input2` and so on, and its outputs are its components. If it has dynamics, the
+    Its ports are `input`, `input2` and so on, and its outputs are its components. If it has a state, the
     rate is the change that one of cosivina's steps would make, divided by `deltaT`.
     """
 
@@ -42,6 +42,7 @@ class ElementPart(Part):
     components: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
     clock: tuple[float, float] = eqx.field(static=True)
     noisy: bool = eqx.field(static=True)
+    has_state: bool = eqx.field(static=True)
 
     def ports(self) -> dict[str, Axes]:
         return {port(i): axes for i, axes in enumerate(self.sources)}
@@ -53,7 +54,7 @@ class ElementPart(Part):
         return self.element.is_memory
 
     def initial_state(self) -> jax.Array | None:
-        if not self.element.persistent or isinstance(self.element, NormalNoise):
+        if not self.has_state:
             return None
         return shaped(self.element.initial().get(self.element.main, 0.0), _shape(self.axes)).reshape(self.shape)
 
@@ -91,6 +92,23 @@ class ElementPart(Part):
         return self.element.update(step)
 
 
+def _with_state(architecture: Architecture) -> set[str]:
+    """The elements with dynamics, and those that close a loop by a step's delay alone, as a running sum does."""
+    elements = architecture.ordered()
+    stateful = {name.rpartition("/")[0] for name in architecture.main_state()}
+
+    def reaches(label: str, goal: str, seen: set[str]) -> bool:
+        if label in stateful or label in seen:
+            return False
+        seen.add(label)
+        return any(source == goal or reaches(source, goal, seen) for source, _ in elements[label].inputs)
+
+    for label in reversed(elements):  # in a loop, the last element is the one that is read a step late
+        if reaches(label, label, set()):
+            stateful.add(label)
+    return stateful
+
+
 def port(number: int) -> str:
     """The port for an element's input, counted from 0."""
     return f"input{number + 1}" if number else "input"
@@ -112,7 +130,7 @@ def to_network(architecture: Architecture, *, noise: bool = True) -> Network:
     names = {label: re.sub(r"[./:\[\]]", "_", label) for label in elements}
     axes = {source: tuple(a for a in wiring.axes(shape) if a.size > 1) for source, shape in wiring.shapes.items()}
     parts: list[tuple[str, Part]] = []
-    connections = []
+    connections, stateful = [], _with_state(architecture)
     for label, element in elements.items():
         name, is_field = names[label], isinstance(element, NeuralField)
         if isinstance(element, NeuralField):
@@ -120,7 +138,9 @@ def to_network(architecture: Architecture, *, noise: bool = True) -> Network:
         else:
             sources = tuple(axes[source] for source in element.inputs)
             components = tuple((own, axes[label, own]) for own in element.declared())
-            part = ElementPart(axes[label, element.main], element, sources, components, architecture.clock(), noise)
+            part = ElementPart(
+                axes[label, element.main], element, sources, components, architecture.clock(), noise, label in stateful
+            )
         parts.append((name, part))
         for i, (source, component) in enumerate(element.inputs):
             signal = f"{names[source]}/{_FIELD_SIGNALS.get(component, component)}"

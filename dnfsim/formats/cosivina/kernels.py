@@ -23,7 +23,7 @@ Gaussian = tuple[Parameter, Sequence[tuple[Parameter, Any]]]
 
 def _reach(sigma: Parameter, factor: Parameter) -> jax.Array:
     """In float32, 0.6 * 5 must not come out just above 3 when it is 3 in float64."""
-    product = jnp.asarray(sigma * factor)
+    product = sigma * jnp.minimum(factor, 1e30)
     return jnp.ceil(product * (1 - 2.5e-7) if product.dtype == jnp.float32 else product)
 
 
@@ -77,7 +77,7 @@ class _Kernel(Element):
 
 class _Kernel1D(_Kernel):
     circular: bool = setting(True)
-    cutoffFactor: Parameter = parameter(5.0, "non-negative")
+    cutoffFactor: Parameter = parameter(5.0, "limit")
 
     def rings(self) -> tuple[bool | None, bool | None]:
         return None, self.circular
@@ -86,7 +86,7 @@ class _Kernel1D(_Kernel):
 class _Kernel2D(_Kernel):
     circularY: bool = setting(True)
     circularX: bool = setting(True)
-    cutoffFactor: Parameter = parameter(5.0, "non-negative")
+    cutoffFactor: Parameter = parameter(5.0, "limit")
 
     def rings(self) -> tuple[bool | None, bool | None]:
         return self.circularY, self.circularX

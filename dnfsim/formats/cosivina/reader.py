@@ -51,7 +51,7 @@ def read_architecture(content: bytes) -> Architecture:
             raise ModelError(
                 f"Element {label!r} has the class {kind!r}, which is not supported. {suggestion(kind, CLASSES)}"
             )
-        with blame(label, CLASSES[kind]):
+        with blame(label, kind):
             elements[label] = _element(CLASSES[kind], entry)
     clock = {name: float(_number(name, simulator[name])) for name in ("deltaT", "tZero") if name in simulator}
     return Architecture(elements, tuple(elements), **clock)  # type: ignore[arg-type]

@@ -70,16 +70,17 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
     for label, element in elements.items():
         with blame(label, element):
             _check_inputs(element, elements, shapes)
-    first: dict[Source, Shape] = {}
+    first_read: dict[tuple[str, Source], Shape] = {}
     for _ in range(_MOST_PASSES):
         before = dict(shapes)
         for label, element in elements.items():
+            for source in element.inputs:
+                first_read.setdefault((label, source), shapes[source])
             with blame(label, element):
                 updated = element.shapes([shapes[source] for source in element.inputs])
             shapes |= {(label, name): shape for name, shape in updated.items()}
-        first = first or dict(shapes)
         if shapes == before:
-            _check_first_step(elements, first, shapes)
+            _check_first_step(elements, first_read, shapes)
             require_memory({f"{a}/{b}": math.prod(shape) for (a, b), shape in shapes.items()}, WORKING_COPIES)
             return shapes
     label = next(source[0] for source in shapes if shapes[source] != before[source])
@@ -87,14 +88,17 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
 
 
 def _check_first_step(
-    elements: Mapping[str, Element], first: Mapping[Source, Shape], shapes: Mapping[Source, Shape]
+    elements: Mapping[str, Element], first_read: Mapping[tuple[str, Source], Shape], shapes: Mapping[Source, Shape]
 ) -> None:
     """We use the lasting shapes from the start, which a sum over sites could tell from cosivina's first step."""
-    for label, element in elements.items():
-        for source in (s for s in element.inputs if first[s] != shapes[s] and not element.pointwise):
+    order = list(elements)
+    for (label, source), first in first_read.items():
+        if first == shapes[source] or elements[label].pointwise:
+            continue
+        if order.index(source[0]) < order.index(label) or source[1] in elements[source[0]].initial():  # else zeros
             raise ModelError(
-                f"{label!r} reads {source[0]!r}, whose size is {list(first[source])} in the first step and "
-                f"{list(shapes[source])} later. Correct the declared size of the elements that feed it."
+                f"{label!r} reads {source[0]!r}, whose size is {list(first)} in the first step and "
+                f"{list(shapes[source])} later. Correct its declared size, or that of what feeds it."
             )
 
 
