@@ -39,10 +39,14 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
 
 def values_are_valid(model: Any, step: float) -> jax.Array:
     """The test of `check_values`, for traced values."""
-    valid = jnp.array(True)
-    for entry in entries(model).values():
+    groups: dict[tuple[str, str], list[jax.Array]] = {}
+    for path, entry in entries(model).items():
         if entry.kind is not None:
-            valid &= jnp.all(RANGES[entry.kind].holds(entry.value))
-        if entry.kind == "time constant":
-            valid &= jnp.all(entry.value >= step * _ROUNDING)
-    return valid
+            # Single numbers are tested together: a chain of a thousand tests takes XLA a minute to fuse.
+            groups.setdefault((entry.kind, path if entry.value.size > 1 else ""), []).append(jnp.ravel(entry.value))
+    tests = [jnp.array(True)]
+    for (kind, _), group in groups.items():
+        values = jnp.concatenate(group)
+        long_enough = values >= step * _ROUNDING if kind == "time constant" else True
+        tests.append(jnp.all(RANGES[kind].holds(values) & long_enough))
+    return jnp.stack(tests).all()

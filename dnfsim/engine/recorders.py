@@ -40,18 +40,19 @@ class TimeCourse(Recorder):
     steps: Any
     needs_every_step: ClassVar[bool] = False
 
-    def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
+    def start(self, value: jax.Array, time: jax.Array) -> Any:
         require_memory({"a time course (record less, or at fewer times)": len(self.steps) * value.size}, 2)
-        return jnp.zeros((len(self.steps) + 1, *value.shape), value.dtype)
+        return jnp.zeros((len(self.steps) + 1, *value.shape), value.dtype), jnp.uint32(0)
 
-    def update(self, memory: jax.Array, value: jax.Array, time: jax.Array, step: jax.Array) -> jax.Array:
+    def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
         # Every step overwrites the row that is due next, which is cheaper than a branch. The spare last
         # row takes the steps after the last one wanted.
-        row = jnp.searchsorted(self.steps, step, method="scan_unrolled")
-        return jax.lax.dynamic_update_index_in_dim(memory, value, row, 0)
+        rows, due = memory
+        wanted = jax.lax.dynamic_index_in_dim(self.steps, due, keepdims=False) == step
+        return jax.lax.dynamic_update_index_in_dim(rows, value, due, 0), due + wanted
 
-    def finish(self, memory: jax.Array, value: jax.Array) -> jax.Array:
-        return memory[:-1]
+    def finish(self, memory: Any, value: jax.Array) -> jax.Array:
+        return memory[0][:-1]
 
 
 class Final(Recorder):
