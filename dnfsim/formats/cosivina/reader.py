@@ -73,7 +73,7 @@ def _element(kind: type[Element], entry: dict[str, Any]) -> Element:
         if field.name not in given or field.name == "inputs":
             continue
         values = _matrix(field.name, given[field.name])
-        if not values.size:
+        if not values.size and field.metadata.get("matrix"):
             continue
         if field.metadata.get("setting"):
             arguments[field.name] = _setting(field.name, values, field.default)
@@ -121,6 +121,6 @@ def _setting(name: str, values: np.ndarray, default: Any) -> Any:
     if name in ("size", "inputSize") and len(whole) == 1:
         whole = (1, *whole)
     length = len(default) if isinstance(default, tuple) else 1
-    if (len(whole) != length and default != (1,)) or (name in ("size", "inputSize") and min(whole) < 1):
+    if not whole or (len(whole) != length and default != (1,)) or (name in ("size", "inputSize") and min(whole) < 1):
         raise ModelError(f"{name} is {list(whole)}, but must be {length} whole numbers. Sizes are 1 or more.")
     return whole if isinstance(default, tuple) else type(default)(whole[0])
