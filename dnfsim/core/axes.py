@@ -1,6 +1,7 @@
 """Named axes, and the geometry of their sites."""
 
 import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Iterable
@@ -59,6 +60,11 @@ class Axis:
         """The position of each site."""
         return (self.bounds[0] if self.bounds else 0.0) + self.spacing * np.arange(self.size)
 
+    @property
+    def coordinates(self) -> np.ndarray:
+        """What labels the sites in results."""
+        return self.sites
+
     def displacement(self, position: ArrayLike) -> jax.Array:
         """From `position` to each site, the shorter way round on a ring. The sites are a new last axis."""
         difference = self.sites - jnp.asarray(position)[..., None]
@@ -70,6 +76,42 @@ class Axis:
     def __str__(self) -> str:
         span = f", {self.bounds[0]:g} to {self.bounds[1]:g} {self.unit}".rstrip() if self.bounds else ""
         return f"{self.name} ({self.size} sites{', ring' if self.circular else ''}{span})"
+
+
+@dataclasses.dataclass(frozen=True, init=False, repr=False)
+class Categories(Axis):
+    """An axis whose sites are things with names, such as words or responses.
+
+    Args:
+        name: What the axis stands for.
+        labels: The name of each site.
+    """
+
+    labels: tuple[str, ...] = ()
+
+    def __init__(self, name: str, labels: Iterable[object]) -> None:
+        object.__setattr__(self, "labels", tuple(map(str, labels)))
+        super().__init__(name, len(self.labels))
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        return np.array(self.labels)
+
+    def index(self, label: str) -> int:
+        """The first site with this label."""
+        if label not in self._indices:
+            raise ModelError(f"There is no {self.name} {label!r}. {suggestion(label, self.labels)}")
+        return self._indices[label]
+
+    @functools.cached_property
+    def _indices(self) -> dict[str, int]:
+        return {label: i for i, label in reversed(list(enumerate(self.labels)))}
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.size))  # the labels may be a whole lexicon
+
+    def __repr__(self) -> str:
+        return f"Categories({self.name!r}, {self.size} labels)"
 
 
 Axes = tuple[Axis, ...]

@@ -1,5 +1,6 @@
 """Connections: how one part's output becomes another's input."""
 
+import abc
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,15 @@ from dnfsim.core.projection import align, contract, integrate
 Transmit = Callable[[jax.Array, jax.Array | None], jax.Array]
 
 
-class Weights(eqx.Module):
+class Projection(eqx.Module):
+    """Takes a connection's signal from its source's axes to other axes."""
+
+    @abc.abstractmethod
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        """A function of the source's output, and the axes of its result."""
+
+
+class Weights(Projection):
     """Weights that replace some axes of a connection's source by axes of its target.
 
     Args:
@@ -35,7 +44,6 @@ class Weights(eqx.Module):
     shared: Names = eqx.field(static=True, default=(), converter=as_names)
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        """The weights as a function of the source's output, and the axes of its result."""
         named = self.source or self.target or self.shared
         summed = tuple(source[i] for i in locate(source, self.source)) if named else source
         made = tuple(target[i] for i in locate(target, self.target)) if named else target
@@ -52,8 +60,8 @@ class Weights(eqx.Module):
         return lambda values: contract(values, source, self.values, labels, [*kept, *new]), kept + made
 
 
-def _as_weights(weights: Any) -> Weights | None:
-    return weights if weights is None or isinstance(weights, Weights) else Weights(weights)
+def _as_weights(weights: Any) -> Projection | None:
+    return weights if weights is None or isinstance(weights, Projection) else Weights(weights)
 
 
 class Connection(eqx.Module):
@@ -67,7 +75,7 @@ class Connection(eqx.Module):
         target: A part's name, or `"part/port"` where it has several ports.
         strength: A gain. Negative values inhibit.
         kernel: Acts along the axes that source and target have in common.
-        weights: An array on the source's axes followed by the target's, or `Weights`.
+        weights: An array on the source's axes followed by the target's, `Weights`, or another `Projection`.
         gate: A part whose output multiplies the signal, site by site. It acts at the target if the target
             has all of its axes, and otherwise at the source.
         sum_over: Axes to integrate over even though the target has them too, or has none in common.

@@ -3,7 +3,7 @@
 import abc
 import copy
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import equinox as eqx
@@ -17,6 +17,7 @@ from dnfsim.core.axes import Axes, Axis, as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
+from dnfsim.core.random import named_key
 
 State = dict[str, Any]
 
@@ -32,6 +33,7 @@ class Moment:
         state: The state now.
         derived: Whatever `derive` returned before the run.
         step_key: The random key of this step, or `None` under an adaptive solver. Read it as `key`.
+        run_key: The random key of the run. Read it as `fixed_key`.
     """
 
     time: jax.Array
@@ -40,6 +42,17 @@ class Moment:
     state: Any
     derived: Any
     step_key: jax.Array | None
+    run_key: jax.Array
+
+    @property
+    def fixed_key(self) -> jax.Array:
+        """A random key that stays the same throughout a run, for what is drawn only once."""
+        return named_key(self.run_key, "fixed")
+
+    @property
+    def midway(self) -> jax.Array:
+        """The middle of the current step. Rounding cannot move it across the step's ends."""
+        return self.step_start + self.dt / 2
 
     @property
     def key(self) -> jax.Array:
@@ -96,6 +109,15 @@ class Model(eqx.Module):
         """The time at which the model starts, and its default step."""
         return 0.0, 1.0
 
+    def begin(self, now: Moment) -> State:
+        """The state to start from, given `initial_state`, for a model whose start needs `derived` or a key."""
+        return now.state
+
+    def encode(self, path: str, texts: Sequence[str]) -> tuple[Self, np.ndarray]:
+        """For a parameter that can be given as text: a model with room for all these texts, and their values."""
+        self.get(path)
+        raise ModelError(f"{path} takes numbers, but got {texts[0]!r}.")
+
     def resume(self, now: Moment) -> State:
         """The state to go on from, given one that other parameter values may have left."""
         return now.state
@@ -145,7 +167,10 @@ class Model(eqx.Module):
 
     def set(self, values: Mapping[str, Any]) -> Self:
         """A copy with new values, such as `{"u.tau": 10, "spot.position[0]": 25}`. Nothing recompiles."""
-        changed = paths.replace(self, values)
+        changed, values = self, dict(values)
+        for path in [path for path, value in values.items() if isinstance(value, str)]:
+            changed, (values[path],) = changed.encode(path, [values[path]])
+        changed = paths.replace(changed, values)
         check_values(changed, {path: as_array(value) for path, value in values.items()})
         return changed
 
@@ -160,6 +185,10 @@ class Flow(Model):
     def noise(self, now: Moment) -> State:
         """One draw of the additive noise per unit of time, for those arrays of the state that have any."""
         return {}
+
+    def confine(self, state: State) -> State:
+        """The state after a step, brought back within any bounds that it has."""
+        return state
 
     def jump_times(self) -> list[jax.Array]:
         """The times at which the rate changes abruptly."""

@@ -1,12 +1,14 @@
 """Parts and connections, joined into one vector field."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
@@ -45,7 +47,7 @@ class Network(Flow):
     def __check_init__(self) -> None:
         check_values(self)
         _check_axes(self)
-        require_memory({name: math.prod(part.shape) for name, part in self.parts.items()}, WORKING_COPIES)
+        require_memory({name: math.prod(shape_of(p.state_axes())) for name, p in self.parts.items()}, WORKING_COPIES)
         jax.eval_shape(lambda: _try_out(self))
 
     def initial_state(self) -> State:
@@ -54,7 +56,7 @@ class Network(Flow):
             with blame(name, part):
                 initial = part.initial_state()
                 if initial is not None:
-                    state[name] = _on_axes(initial, part.axes, "initial state")
+                    state[name] = _on_axes(initial, part.state_axes(), "initial state")
         return state
 
     def derive(self, varied: frozenset[str]) -> dict[str, Any]:
@@ -77,8 +79,8 @@ class Network(Flow):
         for name, part in self.parts.items():
             signals |= {f"{name}/{output}": axes for output, axes in part.outputs().items()}
             if name in stateful:
-                signals[f"{name}/state"] = part.axes
-            signals[name] = part.axes if name in stateful else signals[f"{name}/output"]
+                signals[f"{name}/state"] = part.state_axes()
+            signals[name] = signals[f"{name}/{part.main_signal() if name in stateful else 'output'}"]
         for name, link in self.connections.items():
             with blame(name, link):
                 signals[name] = ports[self._known(_target(link.target), ports, "target")]
@@ -93,7 +95,7 @@ class Network(Flow):
         for name in now.state:
             part = self.parts[name]
             with blame(name, part):
-                rates[name] = _on_axes(part.rate(evaluation.moment(name)), part.axes, "rate")
+                rates[name] = _on_axes(part.rate(evaluation.moment(name)), part.state_axes(), "rate")
         return rates
 
     def noise(self, now: Moment) -> State:
@@ -104,8 +106,19 @@ class Network(Flow):
             with blame(name, part):
                 draw = part.draw_noise(evaluation.moment(name))
                 if draw is not None:
-                    draws[name] = _on_axes(draw, part.axes, "noise")
+                    draws[name] = _on_axes(draw, part.state_axes(), "noise")
         return draws
+
+    def confine(self, state: State) -> State:
+        return {name: self.parts[name].confine(values) for name, values in state.items()}
+
+    def encode(self, path: str, texts: Sequence[str]) -> tuple[Self, np.ndarray]:
+        name, _, inside = path.partition(".")
+        if name not in self.parts:
+            return super().encode(path, texts)
+        self.get(path)
+        with blame(name, self.parts[name]):
+            return self, self.parts[name].encode(inside, texts)
 
     def memory(self) -> list[str]:
         return [name for name in jax.eval_shape(self.initial_state) if self.parts[name].is_memory()]
@@ -140,11 +153,16 @@ class _Evaluation:
         self.pending: list[str] = []
 
     def moment(self, name: str) -> PartMoment:
-        now = self.now
-        state, derived = now.state.get(name), now.derived[name]
+        shared = {field.name: getattr(self.now, field.name) for field in dataclasses.fields(Moment)}
         return PartMoment(
-            now.time, now.step_start, now.dt, state, derived, now.step_key, name, lambda c: self.read(f"{name}/{c}")
+            **shared | {"state": self.now.state.get(name), "derived": self.now.derived[name]},
+            name=name,
+            read=lambda component: self.read(f"{name}/{component}"),
+            read_arrivals=lambda port: self._arrivals(f"{name}/{port}"),
         )
+
+    def _arrivals(self, port: str) -> list[jax.Array]:
+        return [self.read(name) for name, link in self.network.connections.items() if _target(link.target) == port]
 
     def read(self, signal: str) -> jax.Array:
         if signal in self.pending:
@@ -164,17 +182,18 @@ class _Evaluation:
                 gating = self.read(_source(link.gate)) if link.gate else None
                 return self.now.derived[signal](self.read(_source(link.source)), gating)
         name, _, component = signal.partition("/")
-        if component in ("", "state"):
-            return self.now.state[name] if name in self.now.state else self.read(_source(name))
         part = self.network.parts[name]
+        if not component:
+            return self.read(f"{name}/{part.main_signal() if name in self.now.state else 'output'}")
+        if component == "state":
+            return self.now.state[name]
         with blame(name, part):
             if component in part.outputs():
                 output = part.signal(component, self.moment(name))
                 return _on_axes(output, part.outputs()[component], component)
             if component not in part.ports():
                 raise ModelError(f"it has no port {component!r}. {suggestion(component, part.ports())}")
-            arriving = [self.read(n) for n, link in connections.items() if _target(link.target) == signal]
-            return sum(arriving, jnp.zeros(shape_of(part.ports()[component])))
+            return sum(self._arrivals(signal), jnp.zeros(shape_of(part.ports()[component])))
 
 
 def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
@@ -209,7 +228,7 @@ def _check_axes(network: Network) -> None:
     first: dict[str, tuple[Axis, str]] = {}
     for name, part in network.parts.items():
         with blame(name, part):
-            for axes in (part.axes, *part.ports().values(), *part.outputs().values()):
+            for axes in (part.axes, part.state_axes(), *part.ports().values(), *part.outputs().values()):
                 locate(axes, as_names(axes))
                 for axis in axes:
                     other, owner = first.setdefault(axis.name, (axis, name))
@@ -223,7 +242,7 @@ def _check_axes(network: Network) -> None:
 def _try_out(network: Network) -> None:
     """Work everything out once, so that a mistake shows when the network is built."""
     state, derived = network.initial_state(), network.derive(frozenset())
-    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, state, derived, jax.random.key(0))
+    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, state, derived, jax.random.key(0), jax.random.key(0))
     evaluation = _Evaluation(network, now)
     for signal in network.signals():
         evaluation.read(signal)

@@ -15,7 +15,7 @@ Parameter = Any
 """A number or an array on the way in; always an array inside a model."""
 
 Tree = TypeVar("Tree")
-Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit"]
+Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit", "probability"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +32,7 @@ RANGES: dict[str, Range] = {
     "positive": Range("more than 0, and finite", lambda value: (value > 0) & (value < np.inf)),
     "time constant": Range("more than 0", lambda value: value > 0),
     "limit": Range("0 or more", lambda value: value >= 0),
+    "probability": Range("between 0 and 1", lambda value: (value >= 0) & (value <= 1)),
     "time": Range("a time", lambda value: value >= -np.inf),
 }
 

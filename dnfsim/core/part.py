@@ -1,13 +1,15 @@
 """The interface of everything that goes into a `Network`."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
 import jax
+import numpy as np
 
 from dnfsim.core.axes import Axes, as_axes, shape_of
+from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Moment
 from dnfsim.core.random import named_key
 
@@ -18,6 +20,12 @@ class PartMoment(Moment):
 
     name: str
     read: Callable[[str], jax.Array]
+    read_arrivals: Callable[[str], list[jax.Array]]
+
+    @property
+    def fixed_key(self) -> jax.Array:
+        """A random key for this run and part."""
+        return named_key(super().fixed_key, self.name)
 
     @property
     def key(self) -> jax.Array:
@@ -27,6 +35,10 @@ class PartMoment(Moment):
     def input(self, port: str = "input") -> jax.Array:
         """The sum of all connections into a port, on that port's axes; zeros if there are none."""
         return self.read(port)
+
+    def arrivals(self, port: str = "input") -> list[jax.Array]:
+        """What each connection into a port delivers."""
+        return self.read_arrivals(port)
 
     @property
     def output(self) -> jax.Array:
@@ -51,8 +63,16 @@ class Part(eqx.Module):
         """The sizes of the axes."""
         return shape_of(self.axes)
 
+    def state_axes(self) -> Axes:
+        """The axes of the state."""
+        return self.axes
+
+    def main_signal(self) -> str:
+        """What the part's bare name stands for, if it has a state: `"state"`, or one of its `outputs`."""
+        return "state"
+
     def initial_state(self) -> jax.Array | None:
-        """The state at the start of a run, on the part's axes; `None` if it has no dynamics."""
+        """The state at the start of a run, on `state_axes`; `None` if it has no dynamics."""
         return None
 
     def rate(self, now: PartMoment) -> jax.Array:
@@ -68,6 +88,14 @@ class Part(eqx.Module):
     def draw_noise(self, now: PartMoment) -> jax.Array | None:
         """One draw of noise per unit of time. A step adds it to the state, times `sqrt(dt)`."""
         return None
+
+    def confine(self, state: jax.Array) -> jax.Array:
+        """The state after a step, brought back within any bounds that it has."""
+        return state
+
+    def encode(self, path: str, texts: Sequence[str]) -> np.ndarray:
+        """The values that texts stand for, if the part's parameter at `path` can be given as text."""
+        raise ModelError(f"its {path} takes numbers, but got {texts[0]!r}.")
 
     def derive(self, varied: frozenset[str]) -> Any:
         """Work out what stays fixed during a run; it comes back as `now.derived`.

@@ -1,6 +1,6 @@
 """One run of a batch: the shared model, with that run's own values and noise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -34,6 +34,23 @@ class Batch(eqx.Module):
 def state_size(model: Model) -> int:
     """How many numbers the model's state holds."""
     return sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.initial_state)))
+
+
+def is_text(values: Any) -> bool:
+    """Whether a list of values for a parameter holds texts."""
+    if isinstance(values, str | jax.Array) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) != 1:
+        return False
+    return isinstance(next(iter(values), None), str)
+
+
+def encoded(model: Model, lists: Mapping[str, Any]) -> tuple[Model, dict[str, Any]]:
+    """Lists by path with any texts as numbers, and the model with room for those."""
+    lists = dict(lists)
+    for path in [path for path, values in lists.items() if is_text(values)]:
+        texts, rows = np.unique(np.asarray(lists[path], dtype=str), return_inverse=True)
+        model, values = model.encode(path, texts.tolist())
+        lists[path] = values[rows]
+    return model, lists
 
 
 def value_lists(model: Model, lists: Mapping[str, Any], step: float) -> dict[str, Any]:

@@ -49,8 +49,8 @@ def execute(
     def moment(step: Any, state: State) -> Moment:
         time = origin + elapsed(step)
         if adaptive:
-            return Moment(time, time, 0.0, state, derived, None)
-        return Moment(time, time, protocol.dt, state, derived, jax.random.fold_in(key, start.step + step))
+            return Moment(time, time, 0.0, state, derived, None, key)
+        return Moment(time, time, protocol.dt, state, derived, jax.random.fold_in(key, start.step + step), key)
 
     def look(now: Moment) -> dict[str, jax.Array]:
         return {name: recorder.probe(View(model, now, signals)) for name, recorder in recorders.items()}
@@ -71,7 +71,8 @@ def execute(
         going = (old.taken == step) & (step < most_steps) & ~event(now)
         return jax.tree.map(functools.partial(jnp.where, going), new, old)
 
-    first = moment(0, _starting_state(model, start))
+    fresh = model.begin(moment(0, _initial_state(model)))
+    first = moment(0, _starting_state(model, fresh, start))
     if start.state:
         first = dataclasses.replace(first, state=model.resume(first))
     memories = {name: recorders[name].start(value, first.time) for name, value in look(first).items()}
@@ -99,11 +100,15 @@ def execute(
 
 def fresh_state(model: Model) -> State:
     """The model's initial state, with what it has learned."""
-    return _starting_state(model, Snapshot({}))
+    return _starting_state(model, _initial_state(model), Snapshot({}))
 
 
-def _starting_state(model: Model, start: Snapshot) -> State:
-    state = {name: jnp.asarray(value) for name, value in model.initial_state().items()}
+def _initial_state(model: Model) -> State:
+    return {name: jnp.asarray(value) for name, value in model.initial_state().items()}
+
+
+def _starting_state(model: Model, fresh: State, start: Snapshot) -> State:
+    state = dict(fresh)
     for name, value in ((model.learned or {}) | start.state).items():
         if name not in state:
             raise ModelError(f"start holds {name!r}, which is not in the state. {suggestion(name, state)}")

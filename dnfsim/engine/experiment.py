@@ -10,7 +10,7 @@ import numpy as np
 from dnfsim.core.errors import ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import as_array, in_working_precision
-from dnfsim.engine.batch import condition_count, value_lists
+from dnfsim.engine.batch import condition_count, encoded, is_text, value_lists
 from dnfsim.engine.protocol import plan, whole_steps
 from dnfsim.engine.session import Outcome, Session, Stage, all_participants
 from dnfsim.engine.simulate import Seed, as_key
@@ -107,7 +107,15 @@ class Experiment:
         rows, columns = self.rows(), self.columns()
         numeric = {name: values for name, values in columns.items() if values.dtype.kind in "biuf"}
         labels = [*_OWN_COLUMNS, *columns]
-        stages = [self._stage(phase, model, numeric, labels) for phase in self.phases]
+        phases = []
+        for phase in self.phases:
+            # A column of texts is read by the parameter that it sets, and goes on under a name of its own.
+            named = {p: v for p, v in phase.set.items() if isinstance(v, str) and is_text(columns.get(v))}
+            model, values = encoded(model, {path: columns[name] for path, name in named.items()})
+            renamed = {path: f"{name} as {path}" for path, name in named.items()}
+            numeric |= {renamed[path]: values[path] for path in named}
+            phases.append(dataclasses.replace(phase, set={**phase.set, **renamed}))
+        stages = [self._stage(phase, model, numeric, labels) for phase in phases]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ModelError(f"{twice[0]!r} would head two columns of the results. Rename one of them.")
         individual = value_lists(model, self.individual, stages[0].protocol.solver_step)

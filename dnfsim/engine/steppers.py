@@ -48,7 +48,7 @@ class FixedStep(Stepper):
         # The solver's clock starts at 0 in each step, so that late steps are not rounded to other lengths.
         step = (diffrax.ODETerm(rate), jnp.zeros(()), jnp.full((), now.dt), now.state, None)
         state, _, _, _, result = self.solver.step(*step, self.solver.init(*step), made_jump=True)
-        return state, result == diffrax.RESULTS.successful
+        return model.confine(state), result == diffrax.RESULTS.successful
 
 
 class Adaptive(Stepper):
@@ -89,7 +89,8 @@ class Adaptive(Stepper):
             max_steps=self.max_steps,
             throw=False,
         )
-        return jax.tree.map(lambda saved: saved[-1], solution.ys), solution.result == diffrax.RESULTS.successful
+        state = jax.tree.map(lambda saved: saved[-1], solution.ys)
+        return model.confine(state), solution.result == diffrax.RESULTS.successful
 
 
 @jax.custom_jvp

@@ -1,12 +1,14 @@
 """Stimuli, each on from its `onset` until just before its `offset`."""
 
 import math
+from collections.abc import Sequence
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from dnfsim.core.axes import Axes, Names, as_names, describe, locate, shape_of, without
+from dnfsim.core.axes import Axes, Categories, Names, as_names, describe, locate, shape_of, without
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
@@ -101,7 +103,8 @@ class ArrayInput(Input):
 
     Args:
         axes: One `Axis`, several, or `()`.
-        values: An array on those axes. With `frame_duration`, frames come first.
+        values: An array on those axes. With `frame_duration`, frames come first. On one axis of
+            `Categories` they can be set or swept as text: `"Jets, Single"` is 1 at those two, and 0 elsewhere.
         amplitude: A gain.
         frame_duration: How long each frame lasts, counted from `onset`. After the last the input is 0.
         onset: When it starts.
@@ -111,6 +114,16 @@ class ArrayInput(Input):
     values: Parameter = parameter()
     amplitude: Parameter = parameter(1.0)
     frame_duration: Parameter = parameter(None, "time constant")
+
+    def encode(self, path: str, texts: Sequence[str]) -> np.ndarray:
+        axis = self.axes[0] if len(self.axes) == 1 else None
+        if path != "values" or not isinstance(axis, Categories) or self.frame_duration is not None:
+            return super().encode(path, texts)
+        values = np.zeros((len(texts), axis.size))
+        for row, text in enumerate(texts):
+            labels = [text] if text in axis.labels else filter(None, map(str.strip, text.split(",")))
+            values[row, [axis.index(label) for label in labels]] = 1
+        return values
 
     def derive(self, varied: frozenset[str]) -> None:
         framed = self.frame_duration is not None

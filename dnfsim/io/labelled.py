@@ -27,7 +27,7 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
         )
     coordinates: dict[str, Any] = dict(batch)
     for name, axis in axes.items():
-        coordinates[name] = (name, axis.sites, {"units": axis.unit} if axis.unit else {})
+        coordinates[name] = (name, axis.coordinates, {"units": axis.unit} if axis.unit else {})
     if run.recorded:
         coordinates["time"] = np.asarray(run.times).reshape(-1, run.times.shape[-1])[0]
     variables = {

@@ -11,7 +11,7 @@ import xarray as xr
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Model
-from dnfsim.engine.batch import Batch, condition_count, state_size, value_lists
+from dnfsim.engine.batch import Batch, condition_count, encoded, is_text, state_size, value_lists
 from dnfsim.engine.batching import map_rows
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
@@ -47,7 +47,7 @@ def sweep(
 
     Args:
         model: Any model.
-        grid: Lists of values by path, such as `{"u.resting_level": [-6, -5, -4]}`.
+        grid: Lists of values by path, such as `{"u.resting_level": [-6, -5, -4]}`. Stimuli may be texts.
         duration: How long each run lasts.
         measure: What to keep one value of, as in `simulate`. By default, the final state.
         record: What to keep the time course of, as in `simulate`.
@@ -63,14 +63,17 @@ def sweep(
     """
     if measure is None and record is None and isinstance(model, Model):
         measure = model.main_state()
-    protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
     conditions = conditions or {}
+    given = {**grid, **conditions}
+    model, lists = encoded(model, given)
+    protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
     if twice := grid.keys() & conditions.keys():
         raise ModelError(f"{min(twice)} is in both grid and conditions. Keep it in one.")
-    lists = {p: np.asarray(v) for p, v in value_lists(model, {**grid, **conditions}, protocol.solver_step).items()}
+    lists = {p: np.asarray(v) for p, v in value_lists(model, lists, protocol.solver_step).items()}
+    shown = {path: np.asarray(given[path], dtype=str) if is_text(given[path]) else lists[path] for path in lists}
 
     # Values that are arrays cannot be coordinates, so they are numbered.
-    labels = {path: lists[path] if lists[path].ndim == 1 else np.arange(len(lists[path])) for path in grid}
+    labels = {path: shown[path] if shown[path].ndim == 1 else np.arange(len(shown[path])) for path in grid}
     if conditions:
         labels["condition"] = np.arange(condition_count(conditions))
     if repeats is not None:
@@ -97,7 +100,7 @@ def sweep(
         if np.issubdtype(values.dtype, np.floating):
             values[~runs.ok] = np.nan
     result = to_xarray(jax.tree.map(lambda values: values.reshape(shape + values.shape[1:]), runs), labels)
-    return result.assign_coords({path: ("condition", lists[path]) for path in conditions if lists[path].ndim == 1})
+    return result.assign_coords({path: ("condition", shown[path]) for path in conditions if shown[path].ndim == 1})
 
 
 def _one_run(batch: Batch, row: tuple[dict[str, jax.Array], jax.Array]) -> Run:

@@ -1,0 +1,84 @@
+"""Sparse weights, at a cost that grows only with the number of links."""
+
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from dnfsim.core.axes import Axes, describe, shape_of
+from dnfsim.core.connection import Projection
+from dnfsim.core.convolution import Operator
+from dnfsim.core.errors import ModelError
+from dnfsim.core.parameters import Parameter, parameter
+
+_BUNDLE = 8
+
+
+def take_rows(values: ArrayLike, rows: ArrayLike) -> jax.Array:
+    """`values[rows]`, for rows that are known to exist. XLA fuses this into the arithmetic around it."""
+    return jnp.asarray(values).at[rows].get(mode="promise_in_bounds")
+
+
+class RowSums:
+    """Weighted sums of an array's rows: link `k` adds row `sources[k]` to row `targets[k]` of the result.
+
+    A scatter takes its rows one by one, but gathers fuse. So links with the same target are first gathered
+    in bundles, and only the bundles are scattered.
+    """
+
+    def __init__(self, sources: np.ndarray, targets: np.ndarray, count: int) -> None:
+        order = np.argsort(targets, kind="stable")
+        sizes = np.bincount(targets, minlength=count)
+        bundles = -(-sizes // _BUNDLE)
+        within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        links = np.full(bundles.sum() * _BUNDLE, -1)
+        links[np.repeat(np.cumsum(bundles) - bundles, sizes) * _BUNDLE + within] = order
+        self._links = links.reshape(-1, _BUNDLE).T
+        self._sources = np.append(sources, 0)[self._links]
+        self._targets, self._count = np.repeat(np.arange(count), bundles), count
+
+    def weighted(self, weights: ArrayLike) -> Operator:
+        """The sums as a function of the array, given a weight for each link or one for all."""
+        weights = jnp.asarray(weights, dtype=float)
+        spread = jnp.where(self._links >= 0, weights[self._links] if weights.ndim else weights, 0.0)
+        columns = list(zip(self._sources, spread, strict=True))
+
+        def sums(values: jax.Array) -> jax.Array:
+            trailing = range(1, values.ndim)
+            bundled = sum(take_rows(values, rows) * jnp.expand_dims(weight, trailing) for rows, weight in columns)
+            result = jnp.zeros((self._count, *values.shape[1:]))
+            return result.at[self._targets].add(bundled, indices_are_sorted=True, mode="promise_in_bounds")
+
+        return sums
+
+
+def _as_indices(indices: Any) -> tuple[int, ...]:
+    return tuple(np.ravel(indices).astype(int).tolist())
+
+
+class SparseWeights(Projection):
+    """Links between single sites of a connection's source and target.
+
+    Args:
+        sources: The site that each link starts from, counted from 0 with the last axis fastest.
+        targets: The site that it leads to.
+        values: The weight of each link, or one for all.
+    """
+
+    sources: tuple[int, ...] = eqx.field(static=True, converter=_as_indices)
+    targets: tuple[int, ...] = eqx.field(static=True, converter=_as_indices)
+    values: Parameter = parameter(1.0)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        if len(self.sources) != len(self.targets) or self.values.shape not in ((), (len(self.sources),)):
+            raise ModelError("its sparse weights need one source, one target and one value for each link.")
+        for sites, axes in ((self.sources, source), (self.targets, target)):
+            if not sites or not 0 <= min(sites) <= max(sites) < math.prod(shape_of(axes)):
+                raise ModelError(f"its sparse weights have no links, or one beyond {describe(axes)}.")
+        links = RowSums(np.array(self.sources), np.array(self.targets), math.prod(shape_of(target)))
+        sums = links.weighted(self.values)
+        return lambda values: sums(values.ravel()).reshape(shape_of(target)), target

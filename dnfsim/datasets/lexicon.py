@@ -1,0 +1,167 @@
+"""Lexicons: words, what they are made of, and how frequent they are."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dnfsim.core.errors import DataError, suggestion
+from dnfsim.datasets.phonology import ARPABET, as_arpabet
+
+Form = tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, init=False, repr=False)
+class Lexicon:
+    """The words that a model has a unit for, in order.
+
+    A word's form is a string of one-character phonemes or letters (`"bark"`), or of symbols with spaces
+    between them (`"B AA R K"`). ARPAbet may be in lower case, and may mark stress.
+
+    Args:
+        words: Forms, which then also name the words; or a dict or pairs from spellings to forms.
+        frequencies: A number for each word, as a list or by name. By default 0, which stands for none.
+        homophones: Further spellings, each with the number of the word whose unit it shares.
+    """
+
+    words: tuple[str, ...]
+    forms: tuple[Form, ...]
+    frequencies: tuple[float, ...]
+    homophones: tuple[tuple[str, int], ...]
+
+    def __init__(self, words: Any, frequencies: Any = None, homophones: Iterable[tuple[str, int]] = ()) -> None:
+        if isinstance(words, str):
+            raise DataError(f"A Lexicon takes a list of words, but got {words!r}. For a file, use read_lexicon.")
+        entries = words.items() if isinstance(words, Mapping) else words
+        pairs = [(entry, entry) if isinstance(entry, str) else entry for entry in entries]
+        if not pairs:
+            raise DataError("The lexicon is empty. Give it at least one word.")
+        names = tuple(name for name, _ in pairs)
+        forms = _forms([form for _, form in pairs])
+        if () in forms:
+            raise DataError(f"The word {names[forms.index(())]!r} has no phonemes or letters.")
+        fields = names, forms, _frequencies(frequencies, names), tuple(homophones)
+        for field, value in zip(dataclasses.fields(self), fields, strict=True):
+            object.__setattr__(self, field.name, value)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return self.find(word) is not None
+
+    def __hash__(self) -> int:
+        return hash((len(self), self.words[:8]))
+
+    def __repr__(self) -> str:
+        return f"Lexicon of {len(self):,} words: {', '.join(self.words[:5])}{', ...' if len(self) > 5 else ''}"
+
+    def find(self, word: str) -> int | None:
+        """The number of a word, given its spelling or its form; `None` if it is not there."""
+        word = word.strip()
+        # Where words are named by their phonemes, `S` is not `s`.
+        keys = (word, tuple(word), tuple(map(as_arpabet, word.split())), ("", word.casefold()))
+        return next((self._numbers[key] for key in keys if key in self._numbers), None)
+
+    def index(self, word: str) -> int:
+        """The number of a word, given its spelling or its form."""
+        number = self.find(word)
+        if number is None:
+            raise DataError(f"The lexicon has no word {word!r}. {suggestion(word, self.words)}")
+        return number
+
+    def form(self, word: str) -> Form:
+        """A word's phonemes or letters."""
+        return self.forms[self.index(word)]
+
+    @functools.cached_property
+    def _numbers(self) -> dict[Any, int]:
+        spellings = [*zip(self.words, range(len(self)), strict=True), *self.homophones]
+        keys: list[tuple[Any, int]] = [*spellings, *zip(self.forms, range(len(self)), strict=True)]
+        keys += [(("", word.casefold()), i) for word, i in spellings if tuple(word) != self.forms[i]]
+        return dict(reversed(keys))
+
+    def add(self, words: Any, frequencies: Any = None) -> "Lexicon":
+        """A copy with more words, given as to `Lexicon` or as another one.
+
+        A word that is there already gets the new form, and the new frequency if one is given. A new word that
+        sounds like an old one shares its unit. A word with no frequency gets the lowest in the lexicon.
+        """
+        new = words if isinstance(words, Lexicon) else Lexicon(words, frequencies)
+        names, forms, counts = list(self.words), list(self.forms), list(self.frequencies)
+        homophones, rarest = dict(self.homophones), min(filter(None, counts), default=0.0)
+        named = {name: self._numbers.get(name, self._numbers.get(("", name.casefold()))) for name in new.words}
+        units = {form: i for i, form in reversed(list(enumerate(forms)))}
+        for name, form, count in zip(new.words, new.forms, new.frequencies, strict=True):
+            old = named[name]
+            if old is not None and forms[old] != form:
+                heirs = [other for other, i in homophones.items() if i == old]
+                if heirs:  # the unit stays with the words that still sound like it
+                    leaving = name if name in homophones else heirs[0]
+                    names[old] = names[old] if name in homophones else leaving
+                    del homophones[leaving]
+                    old = None
+                else:
+                    units.pop(forms[old], None)
+                    forms[old], units[form] = form, old
+            if old is not None:
+                counts[old] = count or counts[old]
+            elif form in units:
+                homophones[name] = units[form]
+                counts[units[form]] += count
+            else:
+                named[name] = units[form] = len(names)
+                names, forms, counts = [*names, name], [*forms, form], [*counts, count or rarest]
+        return Lexicon(zip(names, forms, strict=True), counts, homophones.items())
+
+    def of_length(self, length: int) -> "Lexicon":
+        """The words with that many phonemes or letters."""
+        kept = [i for i, form in enumerate(self.forms) if len(form) == length]
+        if not kept:
+            raise DataError(f"The lexicon has no word of length {length}.")
+        return Lexicon([(self.words[i], self.forms[i]) for i in kept], [self.frequencies[i] for i in kept])
+
+    def symbols(self) -> set[str]:
+        """The phonemes or letters that occur."""
+        return {symbol for form in self.forms for symbol in form}
+
+    def spelt(self, symbols: Sequence[str], kind: str = "phoneme") -> np.ndarray:
+        """The number of each word's symbol at each position, and `len(symbols)` beyond the word's end."""
+        number = {symbol: i for i, symbol in enumerate(symbols)}
+        table = np.full((len(self), max(map(len, self.forms))), len(symbols), np.int32)
+        for row, word, form in zip(table, self.words, self.forms, strict=True):
+            for unknown in (symbol for symbol in form if symbol not in number):
+                raise DataError(f"The word {word!r} has the unknown {kind} {unknown!r}. Use {' '.join(symbols)}")
+            row[: len(form)] = [number[symbol] for symbol in form]
+        return table
+
+    def log_frequencies(self) -> np.ndarray:
+        """The logarithm of each frequency, less the largest. A word with none counts as the rarest.
+
+        If no number is above 0, they are taken to be logarithmic scores already, as in the 1981 word list.
+        """
+        counts = np.array(self.frequencies)
+        return counts if counts.max() <= 0 else np.log(np.maximum(counts, counts[counts > 0].min()) / counts.max())
+
+
+def _forms(given: list[Any]) -> tuple[Form, ...]:
+    texts = [form for form in given if isinstance(form, str)]
+    spaced = any(len(text.split()) > 1 for text in texts) or all(text.strip() in ARPABET for text in texts)
+    split = [(form.split() if spaced else form.strip()) if isinstance(form, str) else form for form in given]
+    plain = {symbol: as_arpabet(symbol) for symbol in {symbol for form in split for symbol in form}}
+    if any(len(symbol) > 1 and symbol in ARPABET for symbol in plain.values()):
+        return tuple(tuple(plain[symbol] for symbol in form) for form in split)
+    return tuple(map(tuple, split))
+
+
+def _frequencies(given: Any, words: tuple[str, ...]) -> tuple[float, ...]:
+    if isinstance(given, Mapping):
+        for unknown in given.keys() - set(words):
+            raise DataError(f"{unknown!r} has a frequency, but is not one of the words. {suggestion(unknown, words)}")
+        given = [given.get(word, 0) for word in words]
+    counts = np.zeros(len(words)) if given is None else np.asarray(given, dtype=float)
+    if counts.shape != (len(words),) or not np.isfinite(counts).all():
+        raise DataError(f"The frequencies must be finite numbers, one for each of the {len(words)} words.")
+    return tuple(counts.tolist())

@@ -1,0 +1,62 @@
+"""Spoken input as text: phonemes, the steps of a continuum, and splices."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from dnfsim.core.errors import DataError
+from dnfsim.datasets.phonology import as_arpabet
+
+
+def _tokens(text: str, symbols: Sequence[str]) -> list[str]:
+    if all(len(symbol) == 1 for symbol in symbols):
+        return list("".join(text.split()))
+    tokens = re.findall(r"[-{}?]|[^-{}?\s,]+", text)
+    return [token if token in symbols else as_arpabet(token) for token in tokens]
+
+
+def _pure(token: str, symbols: Sequence[str], where: str) -> np.ndarray:
+    if token not in symbols:
+        spaces = ", with spaces between them" if any(len(symbol) > 1 for symbol in symbols) else ""
+        raise DataError(f"{where} has the unknown phoneme {token!r}. Use {' '.join(symbols)}{spaces}.")
+    return np.eye(len(symbols))[symbols.index(token)]
+
+
+def continuum_steps(spec: str | None, symbols: Sequence[str]) -> dict[str, np.ndarray]:
+    """For a continuum such as `pb5`, the share of each phoneme in the steps `0`, `1`, ... and `?`."""
+    if spec is None:
+        return {}
+    tokens = _tokens(spec, symbols)
+    if len(tokens) != 3 or tokens[2] not in list("23456789"):
+        raise DataError(f"The continuum {spec!r} should be two phonemes and 2 to 9 steps, like 'pb5' or 'P B 5'.")
+    first, last = (_pure(token, symbols, f"The continuum {spec!r}") for token in tokens[:2])
+    count = int(tokens[2])
+    steps = {str(step): first + step * (last - first) / (count - 1) for step in range(count)}
+    return steps | {"?": steps[str(count // 2)]}
+
+
+def read_segments(text: str, symbols: Sequence[str], continuum: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each phoneme's share, by segment, side of the splice and phoneme; and each splice's place, or -1."""
+    steps, tokens, where = continuum_steps(continuum, symbols), _tokens(text, symbols), f"The input {text!r}"
+    shares, places = [], []
+    while tokens:
+        token = tokens.pop(0)
+        if token == "{":
+            inside, tokens = tokens[:4], tokens[4:]
+            if inside[3:] != ["}"] or inside[1] not in list("0123456789"):
+                raise DataError(f"{where} has a broken splice. Write a phoneme, one digit and a phoneme: {{k5t}}.")
+            shares.append([_pure(inside[0], symbols, where), _pure(inside[2], symbols, where)])
+            places.append(int(inside[1]))
+            continue
+        if token not in steps and (token == "?" or token.isdigit()):
+            lack = f"the continuum {continuum!r} has no such step" if steps else "there is no continuum, such as 'pb5'"
+            raise DataError(f"{where} has the step {token!r}, but {lack}.")
+        shares.append([steps[token] if token in steps else _pure(token, symbols, where)] * 2)
+        places.append(-1)
+    return np.reshape(shares, (len(places), 2, len(symbols))), np.array(places, dtype=float)
+
+
+def as_text(form: Sequence[str], symbols: Sequence[str]) -> str:
+    """Phonemes as an input's text."""
+    return ("" if all(len(symbol) == 1 for symbol in symbols) else " ").join(form)

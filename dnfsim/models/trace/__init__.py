@@ -1,0 +1,1 @@
+"""TRACE (McClelland & Elman 1986), as jTRACE computes it."""

@@ -1,0 +1,63 @@
+"""One feature layer's parameters and input, and how long a trace that input needs."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+
+import equinox as eqx
+import numpy as np
+
+from dnfsim.core.errors import ModelError
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.models.trace.speech import Segments
+
+DEFAULT_SLICES = 99
+MOST_SLICES = 3000
+_ROWS = 16  # inputs are padded to a multiple of this, so that most share one compiled program
+
+
+class Modality(eqx.Module):
+    """One feature layer and its input. `Trace` documents the parameters.
+
+    Attributes:
+        span: The number of feature slices that the input needs, or 0 if the default trace holds it.
+    """
+
+    features: Parameter = parameter()
+    input: Parameter = parameter()
+    dimensions: tuple[str, ...] = eqx.field(static=True)
+    spread: tuple[int, ...] = eqx.field(static=True)
+    span: int = eqx.field(static=True, default=0)
+    _: dataclasses.KW_ONLY
+    alpha_if: Parameter = parameter(1.0)
+    alpha_fp: Parameter = parameter(0.02)
+    alpha_pf: Parameter = parameter(0.0)
+    gamma_f: Parameter = parameter(0.04, "non-negative")
+    decay_f: Parameter = parameter(0.01, "non-negative")
+    rest_f: Parameter = parameter(-0.1)
+    noise_sd: Parameter = parameter(0.0, "non-negative")
+
+    def holding(
+        self, inputs: Sequence[np.ndarray], durations: tuple[float, ...], delta: int, f_slices: int | None
+    ) -> tuple["Modality", np.ndarray]:
+        """The layer with the first of these packed inputs and room for all; and the inputs, padded to one shape."""
+        rows = _ROWS * math.ceil(max(1, *map(len, inputs)) / _ROWS)
+        padded = np.array([np.pad(each, [(0, rows - len(each)), (0, 0)]) for each in inputs])
+        span, cut = 0, 0
+        for each in padded:
+            centres, lengths = Segments.unpack(each).timing(durations, delta)
+            centres = centres[lengths[:, 0] > 0]
+            beyond = int((centres >= (f_slices or DEFAULT_SLICES)).sum())
+            cut = max(cut, beyond)
+            if beyond:
+                span = max(span, math.ceil(centres[-1] + lengths.max() * max(self.spread)) + delta)
+        if f_slices is None and span > MOST_SLICES:
+            raise ModelError(f"The input needs {span:,} feature slices; the most is {MOST_SLICES:,}. Split it up.")
+        if f_slices is not None and cut:
+            warnings.warn(
+                f"f_slices={f_slices} is too short for the input, so its last {cut} segment(s) are cut off, as in "
+                f"jTRACE. It needs f_slices={span}; leave f_slices out, and the trace grows to fit.",
+                stacklevel=2,
+            )
+        return dataclasses.replace(self, input=padded[0], span=span), padded

@@ -1,0 +1,299 @@
+"""TRACE under jTRACE's names for its parameters."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core import paths
+from dnfsim.core.axes import Axes, Axis, Categories, shape_of
+from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.core.model import DiscreteModel, Moment, State
+from dnfsim.core.network import Network
+from dnfsim.core.parameters import Parameter, in_working_precision, parameter
+from dnfsim.core.random import normal
+from dnfsim.core.switch import scaled
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import SILENCE, as_arpabet, spreads
+from dnfsim.models.segments import as_text, read_segments
+from dnfsim.models.trace import assembly
+from dnfsim.models.trace.modality import DEFAULT_SLICES, MOST_SLICES, Modality
+from dnfsim.models.trace.readout import Readout, peak_slices
+from dnfsim.models.trace.speech import Context, Segments
+from dnfsim.models.trace.weights import WordTables, word_tables
+
+_WHOLE = {"f_slices": (1, MOST_SLICES), "slices_per_phon": (1, 100), "delta_input": (1, 100), "nreps": (-100, 100)}
+_READOUTS = ("readout/activation", "readout/probability")
+
+
+class Trace(DiscreteModel):
+    """TRACE (McClelland & Elman 1986) as jTRACE computes it. Make one with `trace`; a step is a cycle.
+
+    Its signals are `feature`, `phoneme` and `word`, each by unit and slice, and `input`. The parameter `input`
+    is set and swept as text. `f_slices`, `slices_per_phon`, `delta_input`, `nreps` and `spread` can be set, but
+    are the model's structure, and so cannot be swept or fitted. docs/trace.md lists all the parameters.
+    """
+
+    lexicon: Lexicon = eqx.field(static=True)
+    symbols: tuple[str, ...] = eqx.field(static=True)
+    durations: tuple[float, ...] = eqx.field(static=True)
+    hearing: Modality = eqx.field(metadata={"in_path": False})
+    _: dataclasses.KW_ONLY
+    modalities: dict[str, Modality] = eqx.field(default_factory=dict, metadata={"in_path": False})
+    allophones: tuple[tuple[int, int], ...] = eqx.field(static=True, default=())
+    contexts: tuple[Context, ...] = eqx.field(static=True, default=())
+    continuum: str | None = eqx.field(static=True, default=None)
+    f_slices: int | None = eqx.field(static=True, default=None)
+    slices_per_phon: int = eqx.field(static=True, default=3)
+    delta_input: int = eqx.field(static=True, default=6)
+    nreps: int = eqx.field(static=True, default=1)
+    alpha_pw: Parameter = parameter(0.05)
+    alpha_wp: Parameter = parameter(0.03)
+    gamma_p: Parameter = parameter(0.04, "non-negative")
+    gamma_w: Parameter = parameter(0.03, "non-negative")
+    decay_p: Parameter = parameter(0.03, "non-negative")
+    decay_w: Parameter = parameter(0.05, "non-negative")
+    rest_p: Parameter = parameter(-0.1)
+    rest_w: Parameter = parameter(-0.01)
+    min: Parameter = parameter(-0.3)
+    max: Parameter = parameter(1.0)
+    stochasticity_sd: Parameter = parameter(0.0, "non-negative")
+    attention: Parameter = parameter(1.0)
+    bias: Parameter = parameter(0.0)
+    length_normalization: Parameter = parameter(0.0, "probability")
+    freq_rest_scale: Parameter = parameter(0.0)
+    freq_rest_const: Parameter = parameter(1.0, "non-negative")
+    freq_weight_scale: Parameter = parameter(0.0)
+    freq_post_const: Parameter = parameter(0.0, "non-negative")
+    coarticulation: Parameter = parameter(None)
+    compensation: Parameter = parameter(None)
+    readout: Readout | None = None
+
+    @property
+    def feature_slices(self) -> int:
+        """`f_slices` if it was set. Otherwise 99, or as many more as the input needs."""
+        span = max(layer.span for layer in self.layers().values())
+        return self.f_slices or max(DEFAULT_SLICES, self.slices_per_phon * math.ceil(span / self.slices_per_phon))
+
+    @property
+    def cycles(self) -> int:
+        """100, or as many more cycles as it takes to deliver the whole trace."""
+        return max(100, math.ceil(self.feature_slices / max(self.nreps, 1)) + 1)
+
+    @property
+    def stride(self) -> int:
+        """The number of slices from one phoneme of a word to the next."""
+        return self.delta_input // self.slices_per_phon
+
+    def layers(self) -> dict[str, Modality]:
+        """The feature layers, by the names of their signals."""
+        return {"feature": self.hearing} | self.modalities
+
+    def tables(self) -> WordTables:
+        """The lexicon as indices."""
+        return word_tables(self.lexicon, self.symbols)
+
+    def axes(self, name: str) -> Axes:
+        """The axes of a layer's state."""
+        if name in self.layers():
+            _, dimensions, levels = self.layers()[name].features.shape
+            own = Axis(f"{name}_dimension", dimensions), Axis(f"{name}_level", levels)
+            return *own, Axis("feature_slice", self.feature_slices)
+        units = Categories("lexeme", self.lexicon.words) if name == "word" else Categories("symbol", self.symbols)
+        return units, Axis("slice", self.feature_slices // self.slices_per_phon)
+
+    def network(self) -> Network:
+        """The model as pools and connections, to wire other parts to or to run in continuous time."""
+        return assembly.assemble(self)
+
+    # What the engine asks
+
+    def initial_state(self) -> State:
+        rests = {name: layer.rest_f for name, layer in self.layers().items()}
+        rests |= {"phoneme": self.rest_p, "word": self.rest_w}
+        state = {name: jnp.clip(jnp.asarray(rest), self.min, self.max) for name, rest in rests.items()}
+        state["word"] += assembly.rest_rises(self)[:, None]
+        return {name: jnp.broadcast_to(values, shape_of(self.axes(name))) for name, values in state.items()}
+
+    def main_state(self) -> list[str]:
+        return [*self.layers(), "phoneme", "word"]
+
+    def derive(self, varied: frozenset[str]) -> tuple[Network, Any]:
+        network = in_working_precision(self.network())
+        return network, network.derive(frozenset())
+
+    def begin(self, now: Moment) -> State:
+        """Cycle 0 is one update of the features alone, on the first slice of the input."""
+        state = dict(now.state)
+        for number, (name, layer) in enumerate(self.layers().items()):
+            pool, key = now.derived[0].parts[name], jax.random.fold_in(now.fixed_key, number)
+            first = jnp.where(np.arange(self.feature_slices) == 0, self._heard(now, name), 0.0)
+            noise = scaled(self.stochasticity_sd)(lambda key=key, pool=pool: normal(key, pool.shape))  # type: ignore[misc]
+            state[name] = pool.confine(state[name] + pool.change(state[name], [first, noise], layer.rest_f))
+        return state
+
+    def step(self, now: Moment) -> State:
+        (network, derived), updates = now.derived, max(-self.nreps, 1)
+
+        def update(number: Any, state: State) -> State:
+            time, first = now.time * updates + number, number == 0
+            inhibition = {f"{name}.inhibition": layer.gamma_f * first for name, layer in self.layers().items()}
+            moment = dataclasses.replace(now, time=time, step_start=time, state=state, derived=derived)
+            rates = paths.replace(network, inhibition).rate(moment)
+            return network.confine({name: state[name] + rates[name] for name in state})
+
+        return update(0, now.state) if updates == 1 else jax.lax.fori_loop(0, updates, update, now.state)
+
+    def signals(self) -> dict[str, Axes]:
+        signals = {name: self.axes(name) for name in ("phoneme", "word")}
+        for name, layer in self.layers().items():
+            _, levels, slices = self.axes(name)
+            units = Categories(f"{name}_unit", [f"{d}{v}" for d in layer.dimensions for v in range(levels.size)])
+            signals |= dict.fromkeys([name, _path(name, "input")], (units, slices))
+        return signals | (dict.fromkeys(_READOUTS, (Categories("item", self.readout.labels),)) if self.readout else {})
+
+    def observe(self, now: Moment, name: str) -> jax.Array:
+        if name in _READOUTS:
+            if self.readout and self.readout.alignment == "max_post_hoc":
+                raise ModelError("max_post_hoc needs the whole run. Record the layer, and pass it to model.read_out.")
+            return self._read(now.state, None)[_READOUTS.index(name)]
+        values = now.state[name] if name in now.state else self._heard(now, name.rpartition(".")[0] or "feature")
+        return values.reshape(-1, values.shape[-1])
+
+    def _heard(self, now: Moment, layer: str) -> jax.Array:
+        network, derived = now.derived
+        return network.observe(dataclasses.replace(now, derived=derived), f"{layer} input/heard")
+
+    # Inputs and structure
+
+    def say(self, words: str) -> str:
+        """The input for one or more words of the lexicon, with silence on either side."""
+        phonemes = [phoneme for word in self._words(words) for phoneme in self.lexicon.forms[word]]
+        silence = [SILENCE] if SILENCE in self.symbols else []
+        return as_text([*silence, *phonemes, *silence], self.symbols)
+
+    def _words(self, text: str) -> list[int]:
+        return [self.lexicon.index(word) for word in ([text] if text in self.lexicon else text.split())]
+
+    def encode(self, path: str, texts: Sequence[str]) -> tuple[Self, np.ndarray]:
+        if path == "readout.items" and self.readout:
+            return self, np.array([self._items(text.split(","), self.readout) for text in texts])
+        for name in (name for name in self.layers() if path == _path(name, "input")):
+            inputs = [Segments(*read_segments(text, self.symbols, self.continuum)).packed() for text in texts]
+            layer, values = self.layers()[name].holding(inputs, self.durations, self.delta_input, self.f_slices)
+            return self._with_layer(name, layer), values
+        return super().encode(path, texts)
+
+    def _with_layer(self, name: str, layer: Modality) -> Self:
+        if name == "feature":
+            return dataclasses.replace(self, hearing=layer)
+        return dataclasses.replace(self, modalities=self.modalities | {name: layer})
+
+    def get(self, path: str) -> Any:
+        if path in _WHOLE or path.rpartition(".")[2] == "spread":
+            raise ModelError(f"{path} is part of the model's structure. It can be set, but not swept or fitted.")
+        return super().get(path)
+
+    def set(self, values: Mapping[str, Any]) -> Self:
+        values = dict(values)
+        model = dataclasses.replace(self, **{name: _whole(name, values[name]) for name in _WHOLE if name in values})
+        for name, layer in self.layers().items():
+            spread = values.pop(_path(name, "spread"), None)
+            if spread is not None:
+                layer = dataclasses.replace(layer, spread=spreads(spread, len(layer.dimensions)))
+            if (spread is not None or values.keys() & _WHOLE) and not isinstance(values.get(_path(name, "input")), str):
+                layer, _ = layer.holding([np.asarray(layer.input)], model.durations, model.delta_input, model.f_slices)
+            model = model._with_layer(name, layer)
+        if model.feature_slices < 2 * model.slices_per_phon:
+            raise ModelError(f"f_slices must be at least twice slices_per_phon, which is {model.slices_per_phon}.")
+        model = super(Trace, model).set({path: value for path, value in values.items() if path not in _WHOLE})
+        if all(isinstance(bound, np.ndarray) for bound in (model.min, model.max)) and model.min >= model.max:
+            raise ModelError(f"min is {model.min:g} and max is {model.max:g}. Make min the smaller.")
+        return model
+
+    def __str__(self) -> str:
+        structure = {name: getattr(self, name) for name in _WHOLE} | {"f_slices": self.feature_slices}
+        structure |= {_path(name, "spread"): list(layer.spread) for name, layer in self.layers().items()}
+        return "\n".join([super().__str__(), *(f"  {k} = {v}" for k, v in structure.items()), f"  {self.lexicon}"])
+
+    # Read-outs
+
+    def watching(
+        self,
+        items: Sequence[str] | Mapping[str, str],
+        *,
+        layer: str = "word",
+        alignment: str = "specified",
+        choice: str = "normal",
+        slice: int | None = None,
+        k: float = 4.0,
+    ) -> Self:
+        """A copy with the signals `readout/activation` and `readout/probability`, for some items.
+
+        `readout.k` is a parameter. So is `readout.items`, as a text with commas between the items.
+
+        Args:
+            items: Words or phonemes; or a dict from labels, such as `"target"`, to them.
+            layer: `"word"` or `"phoneme"`.
+            alignment: Which slices to read: `"specified"`, `"average"`, `"max_post_hoc"`, `"max_ad_hoc"`,
+                `"max_ad_hoc_2"` or `"frauenfelder"`.
+            choice: `"normal"` if all units compete, or `"forced"` if only the items do.
+            slice: For `"specified"` and `"frauenfelder"`. By default that of the input's second segment, where
+                the word in `-bark-` begins.
+            k: The response strength is `exp(k activation)`.
+        """
+        items = [items] if isinstance(items, str) else items
+        last = self.axes("word")[1].size - 1
+        slice = round(2 * self.delta_input / self.slices_per_phon) if slice is None else slice
+        if not items or slice not in range(last + 1):
+            raise ModelError(f"Watch at least one item, at a slice from 0 to {last}.")
+        readout = Readout(np.zeros(len(items)), k, tuple(items), layer, alignment, choice, slice)
+        numbers = self._items(list(items.values() if isinstance(items, Mapping) else items), readout)
+        return dataclasses.replace(self, readout=dataclasses.replace(readout, items=numbers))
+
+    def _items(self, names: list[str], readout: Readout) -> np.ndarray:
+        if len(names) > len(readout.labels):
+            raise DataError(f"{', '.join(names)} are more items than the {len(readout.labels)} that are watched.")
+        numbers = np.full(len(readout.labels), -1.0)
+        for place, name in ((place, name.strip()) for place, name in enumerate(names) if name.strip()):
+            if readout.layer == "word":
+                numbers[place] = self.lexicon.index(name)
+            elif (symbol := name if name in self.symbols else as_arpabet(name)) in self.symbols:
+                numbers[place] = self.symbols.index(symbol)
+            else:
+                raise DataError(f"There is no phoneme {name!r}. {suggestion(name, self.symbols)}")
+        return numbers
+
+    def read_out(self, course: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The watched items' activations and probabilities, by cycle, from a recording of their layer."""
+        model = in_working_precision(self)
+        peaks, layer = peak_slices(jnp.asarray(course)), self._watched().layer
+        return jax.vmap(lambda values: model._read({layer: values}, peaks))(course)
+
+    def _watched(self) -> Readout:
+        if self.readout is None:
+            raise ModelError("Nothing is watched. Use model.watching([...]) first.")
+        return self.readout
+
+    def _read(self, state: State, peaks: jax.Array | None) -> tuple[jax.Array, jax.Array]:
+        readout, weights = self._watched(), jnp.ones(len(self.symbols))
+        if readout.layer == "word":
+            on, counts = self.freq_post_const != 0, np.array(self.lexicon.frequencies)
+            weights = jnp.where(on, assembly.lg(jnp.where(on, self.freq_post_const + counts, 1.0)), 1.0)
+        return readout(state[readout.layer], weights, self.stride * self.tables().lengths, peaks)
+
+
+def _path(layer: str, parameter: str) -> str:
+    return parameter if layer == "feature" else f"{layer}.{parameter}"
+
+
+def _whole(name: str, value: Any) -> int:
+    low, high = _WHOLE[name]
+    if isinstance(value, str | jax.core.Tracer) or np.size(value) != 1 or value % 1 or not low <= value <= high:
+        raise ModelError(f"{name} is {value}. Give a whole number from {low} to {high}.")
+    return int(np.ravel(value)[0])

@@ -1,0 +1,195 @@
+"""The connections of TRACE. Every layer is copied along time, so its last axis is the slice.
+
+The rules at the ends of the trace are jTRACE's. Words cost a gather for each of their phonemes, never a matrix.
+"""
+
+import functools
+from collections.abc import Callable
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.axes import Axes
+from dnfsim.core.connection import Projection
+from dnfsim.core.convolution import Operator
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.part import Part, PartMoment
+from dnfsim.core.projection import contract
+from dnfsim.core.sparse import RowSums, take_rows
+from dnfsim.core.switch import scaled
+from dnfsim.datasets.lexicon import Lexicon
+
+TAPS = (0.75 / 2.625, 1 / 2.625, 0.75 / 2.625)
+"""The weights between a word's phoneme and the phoneme units at three neighbouring slices."""
+WORD_INHIBITION_CAP = 3.0
+
+
+class WordTables:
+    """A lexicon as arrays of indices."""
+
+    def __init__(self, lexicon: Lexicon, symbols: tuple[str, ...]) -> None:
+        self.spelt = lexicon.spelt(symbols)
+        self.longest = self.spelt.shape[1]
+        self.lengths = (self.spelt < len(symbols)).sum(1)
+        self.words, positions = np.nonzero(self.spelt < len(symbols))
+        rows = positions * len(symbols) + self.spelt[self.words, positions]
+        self.by_position_and_phoneme = RowSums(self.words, rows, self.longest * len(symbols))
+        self.by_length = RowSums(np.arange(len(lexicon)), self.lengths - 1, self.longest)
+
+
+word_tables: Callable[[Lexicon, tuple[str, ...]], WordTables] = functools.lru_cache(maxsize=8)(WordTables)
+
+
+def _delayed(values: jax.Array, delay: int, length: int) -> jax.Array:
+    """`result[..., s] = values[..., s - delay]` for `length` slices, and 0 where there is no such slice."""
+    if not -values.shape[-1] < delay < length:
+        return jnp.zeros((*values.shape[:-1], length))
+    edges = [(0, 0, 0)] * (values.ndim - 1) + [(delay, length - delay - values.shape[-1], 0)]
+    return jax.lax.pad(values, jnp.zeros((), values.dtype), edges)
+
+
+def _windows(spread: tuple[int, ...], step: int, feature_slices: int, slices: int) -> np.ndarray:
+    """The weight between a feature slice and a phoneme slice, for each dimension."""
+    offsets = np.abs(np.arange(feature_slices)[:, None] - step * np.arange(slices))
+    norms = [((1 - np.abs(np.arange(-reach, reach)) / reach) ** 2).sum() for reach in spread]
+    return np.array([np.maximum(1 - offsets / reach, 0) / norm for reach, norm in zip(spread, norms, strict=True)])
+
+
+class FeaturesToPhonemes(Projection):
+    """How well the features around each slice match each phoneme."""
+
+    features: Parameter = parameter()
+    spread: tuple[int, ...] = eqx.field(static=True)
+    step: int = eqx.field(static=True)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        windows = _windows(self.spread, self.step, source[-1].size, target[-1].size)
+
+        def match(active: jax.Array) -> jax.Array:
+            if len(set(self.spread)) == 1:
+                return contract(contract(self.features, "pdv", active, "dvt", "pt"), "pt", windows[0], "ts", "ps")
+            return contract(self.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
+
+        return match, target
+
+
+class PhonemesToFeatures(Projection):
+    """The weights of `FeaturesToPhonemes` in the other direction, times `gain`."""
+
+    upward: FeaturesToPhonemes
+    gain: Parameter = parameter()
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        features = jnp.zeros([axis.size for axis in target])
+        downward, times_gain = jax.linear_transpose(self.upward.operator(target, source)[0], features), scaled(self.gain)
+        return lambda active: times_gain(lambda: downward(active)[0]), target
+
+
+def _phoneme_cells(slices: int) -> np.ndarray:
+    """Whether the phoneme units of each slice occupy each cell."""
+    own, cell = np.arange(slices)[:, None], np.arange(slices)
+    return (((cell == own) | (cell == own - 1)) & (cell <= slices - 2)).astype(float)
+
+
+class PhonemeCompetition(Projection):
+    """The activity of the phoneme units that overlap with each, counted once for each cell that they share."""
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        cells = _phoneme_cells(target[-1].size)
+        shared, own = cells @ cells.T, np.append(cells.sum(1)[:-1], 0)
+        return lambda active: contract(sum(active), "s", shared, "su", "u") - own * active, target
+
+
+class AllophoneRefund(Projection):
+    """What each phoneme gets back from its allophones, given as pairs of numbers."""
+
+    pairs: tuple[tuple[int, int], ...] = eqx.field(static=True)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        related = np.zeros((target[0].size,) * 2)
+        related[tuple(np.transpose(self.pairs))] = 1
+        cells = _phoneme_cells(target[-1].size).sum(1)
+        return lambda activation: contract(related, "pq", activation, "qs", "ps") * cells, target
+
+
+class Compensation(Part):
+    """The change that active neighbours make to a phoneme's weights from the features, as extra input to it.
+
+    Its input is the phonemes' output, and the port `match` takes their input from the features.
+    """
+
+    shifts: Parameter = parameter()
+    stride: int = eqx.field(static=True)
+
+    def ports(self) -> dict[str, Axes]:
+        return {"input": self.axes, "match": self.axes}
+
+    def output(self, now: PartMoment) -> jax.Array:
+        neighbours = jnp.stack([_delayed(now.input(), way * self.stride, self.shape[-1]) for way in (1, -1)])
+        return (contract(self.shifts, "cqpr", neighbours, "cqs", "prs") * now.input("match")).sum(1)
+
+
+class PhonemesToWords(Projection):
+    """The summed activity of each word's phonemes, which lie `stride` slices apart, times the word's gain."""
+
+    gains: Parameter = parameter()
+    tables: WordTables = eqx.field(static=True)
+    stride: int = eqx.field(static=True)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        slices, stride = target[-1].size, self.stride
+        taps = list(enumerate(TAPS[: max(2 * stride - 1, 0)], 1))
+        length, open_slices = slices + stride * self.tables.longest, np.arange(slices) < slices - 1
+
+        def support(active: jax.Array) -> jax.Array:
+            active = jnp.pad(active, [(0, 1), (0, 0)])  # the row for positions beyond a word's end
+            smooth = sum((tap * _delayed(active, j - stride, length) for j, tap in taps), jnp.zeros((len(active), 1)))
+            smooth = jax.lax.optimization_barrier(jnp.broadcast_to(smooth, (len(active), length)))
+            columns = enumerate(self.tables.spelt.T)
+            total = sum(take_rows(smooth[:, stride * o : stride * o + slices], phonemes) for o, phonemes in columns)
+            return total * self.gains[:, None] * open_slices
+
+        return support, target
+
+
+class WordsToPhonemes(Projection):
+    """The summed activity of the words that have each phoneme at each slice, each times its gain."""
+
+    gains: Parameter = parameter()
+    tables: WordTables = eqx.field(static=True)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        slices, longest = target[-1].size, self.tables.longest
+        sums = self.tables.by_position_and_phoneme.weighted(jnp.asarray(self.gains)[self.tables.words])
+        late = np.arange(slices) - np.arange(slices)[:, None]
+        smoothing = sum(tap * (late == j - 2) for j, tap in enumerate(TAPS, 1)) * (np.arange(slices) < slices - 1)
+
+        def expectation(active: jax.Array) -> jax.Array:
+            by_position = sums(active).reshape(longest, -1, slices)
+            aligned = sum(_delayed(by_position[o], 2 * o, slices) for o in range(longest))
+            return contract(aligned, "pu", smoothing, "us", "ps")
+
+        return expectation, target
+
+
+class WordCompetition(Projection):
+    """The squared activity of the word units that overlap with each, capped in each cell, times the word's gain."""
+
+    gains: Parameter = parameter()
+    tables: WordTables = eqx.field(static=True)
+
+    def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
+        slices, lengths = target[-1].size, self.tables.lengths - 1
+        start, cell = np.arange(slices)[:, None], np.arange(slices)
+        end = start + 2 * np.arange(1, self.tables.longest + 1)[:, None, None]
+        occupies = ((cell >= start) & (cell < np.where(end <= slices, end, slices - 1))).astype(float)
+        sums = self.tables.by_length.weighted(1.0)
+
+        def rivalry(active: jax.Array) -> jax.Array:
+            pooled = jnp.minimum(contract(sums(active**2), "Lu", occupies, "Lul", "l"), WORD_INHIBITION_CAP)
+            met = contract(occupies, "Lul", pooled, "l", "Lu")
+            return self.gains[:, None] * (take_rows(met, lengths) - take_rows(occupies.sum(-1), lengths) * active**2)
+
+        return rivalry, target

@@ -1,0 +1,1 @@
+"""Pools of competing units: interactive activation, and its Bayesian form."""
