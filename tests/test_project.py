@@ -16,7 +16,7 @@ PAGES = {
 LAYERS = [
     ["core"],
     ["engine"],
-    ["fields"],
+    ["fields", "pools"],
     ["analysis"],
     ["io"],
     ["sweeping", "fitting"],

@@ -8,7 +8,9 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.formats import saved
 from dnfsim.formats.cosivina.reader import read_architecture
+from dnfsim.formats.jtrace import read_jtrace
 from dnfsim.io.atomic import replacing
+from dnfsim.models.trace.build import trace
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -19,19 +21,21 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, Model):
         raise ModelError(f"A {type(model).__name__} is not a model. Call save(model, path).")
-    if Path(path).suffix.lower() == ".json":
-        raise ModelError(f"A saved model is not a cosivina file. Name it {Path(path).with_suffix('.dnf')}.")
+    if Path(path).suffix.lower() in (".json", ".jt"):
+        raise ModelError(f"A saved model is not a cosivina or jTRACE file. Name it {Path(path).with_suffix('.dnf')}.")
     with replacing(path) as draft:
         saved.write(model, draft)
 
 
 def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model:
-    """Load a saved model or a cosivina `.json` architecture. No code in the file is run.
+    """Load a saved model, a cosivina `.json` architecture or a jTRACE `.jt` file. No code in the file is run.
 
     Args:
         path: The file.
         classes: Any classes of your own that a saved model uses.
     """
+    if Path(path).suffix.lower() == ".jt":
+        return trace(**read_jtrace(path))
     try:
         content = Path(path).read_bytes()
     except OSError as error:

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,11 @@ def write_netcdf(data: xr.Dataset, path: Path) -> None:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """A heading that a spreadsheet would take for a formula gets an apostrophe before it."""
-    headings = [f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name for name in table.columns]
+    """A heading or label that a spreadsheet would take for a formula gets an apostrophe before it."""
+    labels = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
     with replacing(path) as draft:
-        table.to_csv(draft, index=False, header=headings)
+        table.assign(**labels).to_csv(draft, index=False, header=[_as_text(name) for name in table.columns])
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -53,6 +53,10 @@ class Table:
         cells = np.where(frame.isna(), "", cells.reshape(frame.shape))
         return cls("the table", tuple(_clean(str(c)) for c in frame.columns), cells, np.arange(len(frame)) + 1)
 
+    def has(self, column: str) -> bool:
+        """Whether there is such a column."""
+        return _key(column) in map(_key, self.header)
+
     def name(self, column: str) -> str:
         """The column's name as the header spells it."""
         found = [name for name in self.header if _key(name) == _key(column)]
@@ -146,15 +150,47 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
         columns: Columns that it must have. The header is the first row with all of them, so a title above
             it does no harm. Empty rows, and repeats of the header, are dropped.
     """
-    source, wanted = os.fspath(path), list(columns)
+    source, wanted, lines = os.fspath(path), list(columns), _lines(path)
+    table = _below_header(source, lines, *_find_header(source, lines, wanted))
+    for column in wanted:
+        table.name(column)
+    return table
+
+
+def read_list(path: str | os.PathLike[str], headings: Iterable[str], unheaded: list[str]) -> Table:
+    """Read a table that may have no header, such as a list of words.
+
+    Args:
+        path: The file.
+        headings: What its columns may be called. A header has two of these, or has one and is the first row.
+        unheaded: The names for the columns if there is no header. Rows may then leave out all but the first.
+    """
+    source, headings, lines = os.fspath(path), list(headings), _lines(path)
+    first, separator, header = _find_header(source, lines, headings)
+    known, is_top = sum(_key(cell) in headings for cell in header), not "".join(lines[:first]).strip(" \t\n,;")
+    if known > 1 or (known and is_top and not any(map(numbers.readings, header))):
+        return _below_header(source, lines, first, separator, header)
+    separator = next((mark for mark in ";\t,|" if any(mark in line.strip() for line in lines)), " ")
+    body = [(line, row) for line, row in _rows(source, lines, separator, 0) if any(row)]
+    for line, row in body:
+        if any(row[len(unheaded) :]):
+            raise DataError(
+                f"{source}, line {line} has more than a {' and a '.join(unheaded)}. Remove the rest, or add a header."
+            )
+    cells = [(row + [""] * len(unheaded))[: len(unheaded)] for _, row in body]
+    return Table(source, tuple(unheaded), np.array(cells, object), np.array([line for line, _ in body]), separator)
+
+
+def _lines(path: str | os.PathLike[str]) -> list[str]:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        return list(io.StringIO(Path(path).read_text(encoding="utf-8-sig")))
     except OSError as error:
-        raise DataError(f"Cannot read {source}: {error.strerror}.") from None
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise DataError(f"{source} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    lines = list(io.StringIO(text))
-    first, separator, header = _find_header(source, lines, wanted)
+        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+
+
+def _below_header(source: str, lines: list[str], first: int, separator: str, header: list[str]) -> Table:
     filled = max(i for i, name in enumerate(header, 1) if name)
     rows, places = [], []
     body = [
@@ -174,10 +210,7 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
         places.append(line)
     if not rows:
         raise DataError(f"{source} has a header but no rows.")
-    table = Table(source, tuple(header), np.array(rows, dtype=object), np.array(places), separator)
-    for column in wanted:
-        table.name(column)
-    return table
+    return Table(source, tuple(header), np.array(rows, dtype=object), np.array(places), separator)
 
 
 def _rows(source: str, lines: list[str], separator: str, before: int) -> list[tuple[int, list[str]]]:

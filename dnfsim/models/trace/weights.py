@@ -10,13 +10,14 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from dnfsim.core.axes import Axes
 from dnfsim.core.connection import Projection
 from dnfsim.core.convolution import Operator
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
-from dnfsim.core.projection import contract
+from dnfsim.core.projection import FULL_PRECISION, contract
 from dnfsim.core.sparse import RowSums, take_rows
 from dnfsim.core.switch import scaled
 from dnfsim.datasets.lexicon import Lexicon
@@ -40,6 +41,11 @@ class WordTables:
 
 
 word_tables: Callable[[Lexicon, tuple[str, ...]], WordTables] = functools.lru_cache(maxsize=8)(WordTables)
+
+
+def _dot(values: jax.Array, weights: ArrayLike, dimensions: int = 1) -> jax.Array:
+    """With the values on the left, a batch stays the first dimension, and nothing has to be transposed."""
+    return jnp.tensordot(values, weights, dimensions, precision=FULL_PRECISION)
 
 
 def _delayed(values: jax.Array, delay: int, length: int) -> jax.Array:
@@ -69,7 +75,7 @@ class FeaturesToPhonemes(Projection):
 
         def match(active: jax.Array) -> jax.Array:
             if len(set(self.spread)) == 1:
-                return contract(contract(self.features, "pdv", active, "dvt", "pt"), "pt", windows[0], "ts", "ps")
+                return contract(self.features, "pdv", _dot(active, windows[0]), "dvs", "ps")
             return contract(self.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
 
         return match, target
@@ -99,7 +105,7 @@ class PhonemeCompetition(Projection):
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         cells = _phoneme_cells(target[-1].size)
         shared, own = cells @ cells.T, np.append(cells.sum(1)[:-1], 0)
-        return lambda active: contract(sum(active), "s", shared, "su", "u") - own * active, target
+        return lambda active: _dot(sum(active), shared) - own * active, target
 
 
 class AllophoneRefund(Projection):
@@ -140,13 +146,13 @@ class PhonemesToWords(Projection):
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         slices, stride = target[-1].size, self.stride
-        taps = list(enumerate(TAPS[: max(2 * stride - 1, 0)], 1))
-        length, open_slices = slices + stride * self.tables.longest, np.arange(slices) < slices - 1
+        ahead = np.arange(slices)[:, None] - np.arange(slices + stride * self.tables.longest)
+        taps = enumerate(TAPS[: max(2 * stride - 1, 0)], 1)
+        smoothing = sum((tap * (ahead == stride - j) for j, tap in taps), np.zeros(ahead.shape))
+        open_slices = np.arange(slices) < slices - 1
 
         def support(active: jax.Array) -> jax.Array:
-            active = jnp.pad(active, [(0, 1), (0, 0)])  # the row for positions beyond a word's end
-            smooth = sum((tap * _delayed(active, j - stride, length) for j, tap in taps), jnp.zeros((len(active), 1)))
-            smooth = jax.lax.optimization_barrier(jnp.broadcast_to(smooth, (len(active), length)))
+            smooth = _dot(jnp.pad(active, [(0, 1), (0, 0)]), smoothing)  # the last row is for beyond a word's end
             columns = enumerate(self.tables.spelt.T)
             total = sum(take_rows(smooth[:, stride * o : stride * o + slices], phonemes) for o, phonemes in columns)
             return total * self.gains[:, None] * open_slices
@@ -169,7 +175,7 @@ class WordsToPhonemes(Projection):
         def expectation(active: jax.Array) -> jax.Array:
             by_position = sums(active).reshape(longest, -1, slices)
             aligned = sum(_delayed(by_position[o], 2 * o, slices) for o in range(longest))
-            return contract(aligned, "pu", smoothing, "us", "ps")
+            return _dot(aligned, smoothing)
 
         return expectation, target
 
@@ -188,8 +194,8 @@ class WordCompetition(Projection):
         sums = self.tables.by_length.weighted(1.0)
 
         def rivalry(active: jax.Array) -> jax.Array:
-            pooled = jnp.minimum(contract(sums(active**2), "Lu", occupies, "Lul", "l"), WORD_INHIBITION_CAP)
-            met = contract(occupies, "Lul", pooled, "l", "Lu")
+            pooled = jnp.minimum(_dot(sums(active**2), occupies, 2), WORD_INHIBITION_CAP)
+            met = _dot(pooled, np.moveaxis(occupies, -1, 0))
             return self.gains[:, None] * (take_rows(met, lengths) - take_rows(occupies.sum(-1), lengths) * active**2)
 
         return rivalry, target

@@ -1,0 +1,99 @@
+"""Lexicons and phonologies from files: jTRACE's, plain lists and tables."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnfsim.core.errors import DataError, DnfsimError
+from dnfsim.datasets.english import pronounced
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import Phonology
+from dnfsim.formats.jtrace import read_jtrace
+from dnfsim.io.tables import Table, read_list, read_table
+
+_HEADINGS = {
+    "word": ("word", "words", "spelling", "orthography", "label"),
+    "form": ("pronunciation", "phonology", "phonemes", "transcription"),
+    "frequency": ("frequency", "freq", "count"),
+}
+
+
+def _from_jtrace(path: str | os.PathLike[str], kind: str) -> Any:
+    contents = read_jtrace(path)
+    if kind not in contents:
+        raise DataError(f"{path} holds no {kind}.")
+    return contents[kind]
+
+
+def _is_jtrace(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in (".jt", ".xml")
+
+
+def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexicon:
+    """Read a jTRACE `.jt` file, a plain list or a table. The words keep their order.
+
+    A list has a word on each line, and perhaps its frequency after it. A table has a column `word`, a column
+    `pronunciation` or both, and perhaps `frequency`. Without a pronunciation, a word is its own form.
+
+    Args:
+        path: The file.
+        spelled: Whether words without a pronunciation are English spellings, to be looked up in the dictionary.
+    """
+    if _is_jtrace(path):
+        return _from_jtrace(path, "lexicon")
+    table = read_list(path, [name for names in _HEADINGS.values() for name in names], ["word", "frequency"])
+    word, form, frequency = (next((n for n in names if table.has(n)), None) for names in _HEADINGS.values())
+    if not (named := word or form):
+        raise DataError(f"{path} has no column 'word' or 'pronunciation'.")
+    words = table.labels(named).tolist()
+    counts = np.nan_to_num(table.numbers(frequency)) if frequency else np.zeros(len(words))
+    forms = table.text(form).tolist() if form else [""] * len(words) if spelled else words
+    try:
+        if spelled and (lacking := [row for row, given in enumerate(forms) if not given]):
+            found = pronounced(words[row] for row in lacking)
+            for row, own, count in zip(lacking, found.forms, found.frequencies, strict=True):
+                forms[row], counts[row] = " ".join(own), counts[row] or count
+        return Lexicon(zip(words, forms, strict=True), counts)
+    except DnfsimError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def read_phonology(path: str | os.PathLike[str]) -> Phonology:
+    """Read a jTRACE `.jt` file, or a table with a row for each phoneme and dimension.
+
+    The table's columns are `phoneme`, `dimension`, the levels `v0`, `v1` and so on, and perhaps the dimension's
+    `spread` and the phoneme's `duration`. What it leaves out is 0.
+    """
+    if _is_jtrace(path):
+        return _from_jtrace(path, "phonology")
+    table = read_table(path, ["phoneme", "dimension", "v0"])
+    levels = sum(bool(re.fullmatch(r"v\d+", name, re.IGNORECASE)) for name in table.header)
+    values = np.nan_to_num(np.column_stack([table.numbers(f"v{level}") for level in range(levels)]))
+    symbols, dimensions = table.labels("phoneme"), table.labels("dimension")
+    rows: dict[tuple[str, str], np.ndarray] = {}
+    for row, key in enumerate(zip(symbols, dimensions, strict=True)):
+        if key in rows:
+            raise DataError(f"{table.where('phoneme', row)}: {key[0]!r} has {key[1]!r} twice.")
+        rows[key] = values[row]
+    names, spreads = list(dict.fromkeys(dimensions)), _one_each(table, "spread", dimensions)
+    try:
+        return Phonology(
+            {symbol: [rows.get((symbol, name)) for name in names] for symbol in dict.fromkeys(symbols)},
+            names,
+            levels,
+            [spreads.get(name, 6) for name in names],
+            _one_each(table, "duration", symbols),
+        )
+    except DnfsimError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def _one_each(table: Table, column: str, owners: np.ndarray) -> dict[str, Any]:
+    found: dict[str, float] = {}
+    for row, value in enumerate(table.numbers(column) if table.has(column) else ()):
+        if not np.isnan(value) and found.setdefault(owners[row], value) != value:
+            raise DataError(f"{table.where(column, row)}: {owners[row]!r} has another {column} in an earlier row.")
+    return found

@@ -1,0 +1,63 @@
+"""The evidence that Bayesian models of spoken words start from: a log likelihood for each phoneme at each position."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dnfsim.core.errors import DataError, ModelError
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import Phonology, phonology_for
+from dnfsim.models.segments import read_segments
+from dnfsim.pools.bayesian import IMPOSSIBLE
+
+Words = Lexicon | Iterable[str] | Mapping[str, str]
+
+
+def phoneme_evidence(
+    input: str,
+    phonology: Phonology,
+    *,
+    continuum: str | None = None,
+    sd: float = 0.5,
+    seed: int | None = None,
+) -> np.ndarray:
+    """Log likelihoods by segment and phoneme, for a listener who hears each feature value through normal noise.
+
+    Args:
+        input: Phonemes and steps of a continuum, as for `trace`.
+        phonology: The phonemes and their features.
+        continuum: Such as `"pb5"`.
+        sd: The standard deviation of the noise.
+        seed: With one, the noise is drawn. Without, the listener expects noise but gets the clean input.
+    """
+    shares, splices = read_segments(input, phonology.symbols, continuum)
+    if not len(shares) or np.any(splices >= 0) or not 0 < sd < np.inf:
+        raise ModelError(f"Evidence needs at least one segment, no splices and an sd above 0, but got {input!r}, {sd}.")
+    patterns = phonology.features.reshape(len(phonology.symbols), -1)
+    heard = shares[:, 0] @ patterns
+    if seed is not None:
+        heard += np.random.default_rng(seed).normal(0, sd, heard.shape)
+    return -((heard[:, None] - patterns) ** 2).sum(-1) / (2 * sd**2)
+
+
+def heard(
+    lexicon: Words, evidence: Any, symbols: Sequence[str] | None, continuum: str | None
+) -> tuple[Lexicon, np.ndarray, tuple[str, ...]]:
+    """A model's arguments, checked: the lexicon, the evidence as finite numbers, and its phonemes."""
+    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+    phonology = phonology_for(lexicon.symbols())
+    if isinstance(evidence, str):
+        if symbols is not None:
+            raise ModelError("With symbols of your own, give the evidence as an array: see phoneme_evidence.")
+        evidence = phoneme_evidence(evidence, phonology, continuum=continuum)
+    symbols = phonology.symbols if symbols is None else tuple(symbols)
+    evidence = np.asarray(evidence, dtype=float)
+    if evidence.ndim < 2 or not evidence.size or evidence.shape[-1] != len(symbols):
+        raise DataError(
+            f"The evidence has shape {evidence.shape}. It needs a row for each segment and a column for each of "
+            f"{' '.join(symbols)}. For other phonemes, pass symbols=."
+        )
+    if not np.isfinite(evidence.max(-1)).all():
+        raise DataError("The evidence has NaN, +inf, or a segment that no phoneme can explain. Give log likelihoods.")
+    return lexicon, np.maximum(evidence - evidence.max(-1, keepdims=True), IMPOSSIBLE), symbols

@@ -1,0 +1,134 @@
+"""Bayesian models of a single word whose alignment is known: multinomial IA, the ideal observer and Merge B.
+
+All are networks of `BayesianPool`s that reach their result after two cycles. Words have a prior in proportion to
+their frequency, raised to the power `word.prior_weight`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dnfsim.core.axes import Axes, Axis, Categories
+from dnfsim.core.connection import Connection
+from dnfsim.core.errors import DataError
+from dnfsim.core.network import Network
+from dnfsim.core.part import Part
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import SILENCE
+from dnfsim.fields.inputs import ArrayInput
+from dnfsim.models.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
+from dnfsim.models.evidence import Words, heard
+from dnfsim.pools.bayesian import Agreement, BayesianPool
+
+_CERTAIN = 1e4  # the log odds of a segment that is seen
+
+
+def multinomial_letters(
+    display: str,
+    lexicon: Lexicon | Sequence[str] | None = None,
+    *,
+    onsets: Sequence[float] | None = None,
+    visibility: float | Sequence[float] = 1.0,
+) -> Network:
+    """Multinomial IA (McClelland 2013) for letters. It takes the arguments of `letter_word_model`.
+
+    The signals `letter` and `word` are exact posteriors. A word has its own letter at a position with probability
+    `word.weights.accuracy` (0.9), and a letter its own value of a segment with `letter.weights.accuracy` (0.8).
+    """
+    shown = Display.showing(display, onsets, visibility)
+    lexicon, spelt = readable_words(lexicon, shown.shape[0])
+    letters = shown.axes[0], LETTER
+    return Network(
+        {
+            "display": shown,
+            "letter": BayesianPool(letters, below=(SEGMENT, DETECTOR), weights=Agreement(FONT_TABLE[..., 1], 0.8)),
+            "word": _word_pool(lexicon, spelt, letters, 0.9),
+        },
+        {
+            "sight": Connection("display", "letter", _CERTAIN),
+            "up": Connection("letter/evidence", "word"),
+            "feedback": Connection("word/prediction", "letter/feedback"),
+        },
+    )
+
+
+def _word_pool(lexicon: Lexicon, spelt: np.ndarray, below: Axes, accuracy: float) -> BayesianPool:
+    words = Categories("lexeme", lexicon.words)
+    return BayesianPool((words,), below=below, weights=Agreement(spelt, accuracy), prior=lexicon.log_frequencies())
+
+
+def _feedforward(
+    lexicon: Words, evidence: Any, symbols: Sequence[str] | None, continuum: str | None, accuracy: float
+) -> tuple[dict[str, Part], dict[str, Connection]]:
+    lexicon, evidence, symbols = heard(lexicon, evidence, symbols, continuum)
+    if evidence.ndim != 2:
+        raise DataError(f"The evidence has shape {evidence.shape}, but should be by position and phoneme.")
+    spelt = lexicon.spelt(symbols)
+    spelt = np.pad(spelt, [(0, 0), (0, len(evidence))], constant_values=len(symbols))[:, : len(evidence)]
+    if (ended := spelt == len(symbols)).any():
+        if SILENCE not in symbols:
+            short = lexicon.words[ended.any(1).argmax()]
+            raise DataError(f"{short!r} ends before the evidence does. Add the symbol {SILENCE!r}, for silence.")
+        spelt[ended] = symbols.index(SILENCE)
+    phonemes = Axis("position", len(evidence)), Categories("symbol", symbols)
+    parts: dict[str, Part] = {
+        "evidence": ArrayInput(phonemes, evidence),
+        "phoneme": BayesianPool(phonemes),
+        "word": _word_pool(lexicon, spelt, phonemes, accuracy),
+    }
+    return parts, {"hearing": Connection("evidence", "phoneme"), "up": Connection("phoneme/evidence", "word")}
+
+
+def multinomial_phonemes(
+    lexicon: Words,
+    evidence: Any,
+    *,
+    symbols: Sequence[str] | None = None,
+    continuum: str | None = None,
+    accuracy: float = 0.9,
+) -> Network:
+    """Multinomial IA for speech. The signals `phoneme` and `word` are exact posteriors.
+
+    Args:
+        lexicon: The words. Silence follows each, and whatever lies beyond the evidence is not yet heard.
+        evidence: Log likelihoods by position and phoneme, starting with the word's first phoneme; or a text
+            such as `"bark-"` for `phoneme_evidence`. It is the parameter `evidence.values`.
+        symbols: The phonemes of the evidence's columns. By default those of TRACE or of English, whichever
+            the lexicon is written in.
+        continuum: For a text, such as `"pb5"`.
+        accuracy: The probability that a word is said with its own phoneme at a position.
+    """
+    parts, connections = _feedforward(lexicon, evidence, symbols, continuum, accuracy)
+    return Network(parts, connections | {"feedback": Connection("word/prediction", "phoneme/feedback")})
+
+
+def ideal_observer(
+    lexicon: Words, evidence: Any, *, symbols: Sequence[str] | None = None, continuum: str | None = None
+) -> Network:
+    """`word` is `p(evidence | word) p(word)`, normalised, with no feedback. See `multinomial_phonemes`."""
+    return Network(*_feedforward(lexicon, evidence, symbols, continuum, 1.0))
+
+
+def merge_b(
+    lexicon: Words,
+    evidence: Any,
+    *,
+    symbols: Sequence[str] | None = None,
+    continuum: str | None = None,
+    accuracy: float = 0.9,
+) -> Network:
+    """Merge B (Norris & McQueen 2008) in its ideal form. It takes the arguments of `multinomial_phonemes`.
+
+    `phoneme` holds the evidence alone, and nothing feeds back to it. `decision` joins it to a prior from the
+    words, raised to the power `lexical.strength`. The published weighting of that term is unverified.
+    """
+    parts, connections = _feedforward(lexicon, evidence, symbols, continuum, accuracy)
+    return Network(
+        parts | {"decision": BayesianPool(parts["phoneme"].axes)},
+        connections
+        | {
+            "perceptual": Connection("phoneme/evidence", "decision"),
+            "lexical": Connection("word/prediction", "decision/feedback"),
+        },
+    )

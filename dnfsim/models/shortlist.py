@@ -1,0 +1,184 @@
+"""Shortlist B (Norris & McQueen 2008): the probabilities of the sequences of words that could make up an input."""
+
+import dataclasses
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.nn import logsumexp
+
+from dnfsim.core.axes import Axes, Axis, Categories
+from dnfsim.core.errors import DataError, positive_count
+from dnfsim.core.model import DiscreteModel, Moment, State
+from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import VOWELS
+from dnfsim.models.evidence import Words, heard
+from dnfsim.pools.bayesian import IMPOSSIBLE, safe_log
+
+UNKNOWN = "?"
+_NO_PATH = -1e30  # far below any sum of IMPOSSIBLEs
+
+
+class ShortlistB(DiscreteModel):
+    """A path is a sequence of words that covers the input so far. Make a model with `shortlist_b`.
+
+        p(path | evidence) is in proportion to the product, over its words, of p(evidence | word) p(word)
+
+    The signal `word` holds, for each word and starting segment, the total of the paths that have it there. No path
+    is pruned. Each step hears one more gate, and a path's last word may be unfinished. After `cycles` steps the
+    input is known to have ended, and only finished paths count.
+
+    A dummy word of any phonemes covers unknown input. Its prior is `unknown`, halved for each segment of its
+    length, and times `vowelless` if it has no vowel (the possible-word constraint). The signal `unknown` is the
+    probability that one starts at each segment.
+    """
+
+    evidence: Parameter = parameter()
+    lexicon: Lexicon = eqx.field(static=True)
+    symbols: tuple[str, ...] = eqx.field(static=True)
+    vowels: tuple[str, ...] = eqx.field(static=True)
+    _: dataclasses.KW_ONLY
+    sharpness: Parameter = parameter(1.0, "non-negative")
+    prior_weight: Parameter = parameter(1.0)
+    unknown: Parameter = parameter(1e-6, "probability")
+    vowelless: Parameter = parameter(1e-3, "probability")
+
+    @property
+    def cycles(self) -> int:
+        """The number of steps that it takes to hear the whole input and its end."""
+        return self.evidence.shape[0] * self.evidence.shape[1] + 1
+
+    def signals(self) -> dict[str, Axes]:
+        start = Axis("start", len(self.evidence))
+        return {"word": (Categories("lexeme", self.lexicon.words), start), "unknown": (start,)}
+
+    def initial_state(self) -> State:
+        return {"word": jnp.zeros((len(self.lexicon), len(self.evidence))), "unknown": jnp.zeros(len(self.evidence))}
+
+    def step(self, now: Moment) -> State:
+        steps = jnp.round(now.time).astype(int) + 1
+        words, dummies, ends = self._candidates(steps)
+        by_length = self._by_length(words, dummies)
+        before, after = _forward(by_length), _backward(by_length, ends)
+        starts, total = np.arange(len(self.evidence)), after[0]
+        rest = after[starts + np.arange(1, len(by_length) + 1)[:, None]]
+        return {
+            "word": jnp.exp(before + words + rest[self._lengths() - 1] - total),
+            "unknown": jnp.exp(before + dummies + rest - total).sum(0),
+        }
+
+    def _lengths(self) -> np.ndarray:
+        return np.array([len(form) for form in self.lexicon.forms])
+
+    def _candidates(self, steps: Any) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Log scores by word and start, those of dummies by length and start, and where a path may end."""
+        segments, gates, count = self.evidence.shape
+        spelt, starts = self.lexicon.spelt(self.symbols), np.arange(segments)
+        longest = max(spelt.shape[1], segments + 1)
+        gate = jnp.clip(steps - 1 - gates * starts, -1, gates - 1)
+        begun, finished = (gate >= 0).sum(), steps >= self.cycles
+        evidence = self.sharpness * jnp.asarray(self.evidence)[starts, gate]
+        evidence = jnp.where(gate[:, None] >= 0, evidence - evidence.max(-1, keepdims=True), 0.0)
+
+        prior = jax.nn.log_softmax(self.prior_weight * jnp.asarray(self.lexicon.log_frequencies()))
+        table = jnp.pad(evidence.T, [(0, 1), (0, longest)])
+        words = prior[:, None] + sum(table[column, o : o + segments] for o, column in enumerate(spelt.T))
+
+        def stretches(allowed: np.ndarray) -> jax.Array:
+            """The likelihood of a random string of allowed phonemes, by length and start."""
+            each = jnp.pad(logsumexp(jnp.where(allowed, evidence, _NO_PATH), -1) - np.log(count), (0, longest))
+            return jnp.cumsum(each[starts + np.arange(longest)[:, None]], axis=0)
+
+        lengths = np.arange(1, longest + 1)[:, None]
+        anything, consonants = stretches(np.ones(count, bool)), stretches(~np.isin(self.symbols, self.vowels))
+        share = jnp.exp(jnp.minimum(consonants - anything, 0))
+        whole = anything + safe_log(1 - share + self.vowelless * share) - lengths * np.log(2)
+        # All the dummies that are still unfinished stand as one, a segment longer than the input so far.
+        ending = starts + lengths
+        dummies = jnp.select([ending <= begun, ending == begun + 1], [whole, anything - (lengths - 1) * np.log(2)], _NO_PATH)
+        dummies = jnp.where(self.unknown > 0, dummies + safe_log(self.unknown), _NO_PATH)
+        place = np.arange(segments + longest + 1)
+        ends = jnp.where(finished, place == segments, place >= begun)
+        return jnp.where(starts < begun, words, _NO_PATH), jnp.where(starts < begun, dummies, _NO_PATH), ends
+
+    def _by_length(self, words: jax.Array, dummies: jax.Array) -> jax.Array:
+        lengths, none = self._lengths(), jnp.full(words.shape[1], _NO_PATH)
+        real = [logsumexp(words[lengths == n], 0) if n in lengths else none for n in range(1, len(dummies) + 1)]
+        return logsumexp(jnp.stack([jnp.stack(real), dummies]), 0)
+
+    def best_paths(self, count: int = 5) -> list[tuple[tuple[str, ...], float]]:
+        """The most probable paths through the whole input, with their probabilities. A dummy is a `?` a segment."""
+        count = positive_count("count", count)
+        with jax.enable_x64():
+            scores, dummies, ends = self._candidates(self.cycles)
+            total = float(_backward(self._by_length(scores, dummies), ends)[0])
+        words, dummies, lengths = np.asarray(scores), np.asarray(dummies), self._lengths()
+        best: list[list[tuple[float, tuple[str, ...]]]] = [[(0.0, ())]]
+        for end in range(1, len(self.evidence) + 1):
+            longer: list[tuple[float, tuple[str, ...]]] = []
+            for start in range(end):
+                fitting = np.flatnonzero(lengths == end - start)
+                last = [(words[w, start], self.lexicon.words[w]) for w in fitting[np.argsort(-words[fitting, start])[:count]]]
+                last.append((dummies[end - start - 1, start], UNKNOWN * (end - start)))
+                longer += [(before + score, (*path, word)) for before, path in best[start] for score, word in last]
+            best.append(heapq.nlargest(count, longer))
+        return [(path, float(np.exp(score - total))) for score, path in best[-1] if score > IMPOSSIBLE]
+
+
+def _forward(by_length: jax.Array) -> jax.Array:
+    """For each segment, the log total of the paths that lead up to it."""
+    longest, segments = by_length.shape
+
+    def extend(reached: jax.Array, scores: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """`reached` runs from the current segment onward."""
+        onward = jnp.append(reached[1:], _NO_PATH)
+        return logsumexp(jnp.stack([onward, reached[0] + scores]), 0), reached[0]
+
+    return jax.lax.scan(extend, jnp.full(longest, _NO_PATH).at[0].set(0.0), by_length.T)[1]
+
+
+def _backward(by_length: jax.Array, ends: jax.Array) -> jax.Array:
+    """For each place, the log total of the ways to go on from it until a path may end."""
+    longest, segments = by_length.shape
+    stop = jnp.where(ends, 0.0, _NO_PATH)
+
+    def extend(onward: jax.Array, here: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        scores, stopping = here
+        total = logsumexp(jnp.append(scores + onward, stopping))
+        return jnp.append(total, onward[:-1]), total
+
+    inside = jax.lax.scan(extend, stop[segments:][:longest], (by_length.T, stop[:segments]), reverse=True)[1]
+    return jnp.append(inside, stop[segments:])
+
+
+def shortlist_b(
+    lexicon: Words,
+    evidence: Any,
+    *,
+    symbols: Sequence[str] | None = None,
+    continuum: str | None = None,
+    vowels: Iterable[str] = VOWELS,
+    **parameters: Any,
+) -> ShortlistB:
+    """A `ShortlistB` for one stretch of continuous speech.
+
+    Args:
+        lexicon: The words, whose priors are in proportion to their frequencies.
+        evidence: Log likelihoods by segment and phoneme; or by segment, gate and phoneme, where each gate holds
+            all that is known of the segment by then; or a text for `phoneme_evidence`.
+        symbols: The phonemes of the evidence's columns, as in `multinomial_phonemes`.
+        continuum: For a text, such as `"pb5"`.
+        vowels: The phonemes that count as vowels. By default those of TRACE and ARPAbet.
+        parameters: `sharpness` (a gain on the evidence), `prior_weight`, `unknown` and `vowelless`.
+    """
+    lexicon, evidence, symbols = heard(lexicon, evidence, symbols, continuum)
+    if evidence.ndim > 3:
+        raise DataError(f"The evidence has shape {evidence.shape}, but should be by segment, gate and phoneme.")
+    lexicon.spelt(symbols)  # names any unknown phoneme now
+    gated = evidence.reshape(len(evidence), -1, len(symbols))
+    return ShortlistB(gated, lexicon, symbols, tuple(sorted(set(vowels) & set(symbols)))).set(parameters)
