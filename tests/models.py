@@ -4,6 +4,7 @@ import itertools
 
 import jax
 import jax.numpy as jnp
+import pytest
 
 import dnfsim as dnf
 
@@ -45,3 +46,13 @@ class Autoregression(dnf.DiscreteModel):
     def step(self, now):
         y = self.gain * now.state["y"] + self.noise * jax.random.normal(now.key, (3,))
         return {"y": y, "count": now.state["count"] + 1}
+
+
+def assert_gradients_match(loss, model, paths, step=1e-7):
+    """In float64, the gradient for each path equals a central difference, and is not 0."""
+    values = {path: jnp.asarray(model.get(path)) for path in paths}
+    forward = jax.jit(lambda values: loss(model.set(values)))
+    for path, slope in jax.jit(jax.grad(forward))(values).items():
+        up, down = (forward(values | {path: values[path] + change}) for change in (step, -step))
+        assert slope != 0, path
+        assert float(slope) == pytest.approx(float(up - down) / (2 * step), rel=1e-4, abs=1e-8), path

@@ -39,6 +39,28 @@ def test_every_part_comes_back_as_it_was(path, name):
     assert eqx.tree_equal(dnf.load(path), model, typematch=True)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: dnf.trace(
+            dnf.Lexicon({"bark": "bark"}).add({"barque": "bark"}),
+            "-?ark-",
+            continuum="pb3",
+            contexts=[dnf.Context("k", "t", 0.2, after="r")],
+            modalities={"visual": dnf.Phonology({"b": [0]})},
+        ).watching(["barque"]),
+        lambda: dnf.iac(probe="Ken"),
+        lambda: dnf.letter_word_model("CAT", ["cat"]),
+        lambda: dnf.GibbsSampler(dnf.multinomial_letters("CAT", ["cat"])),
+        lambda: dnf.shortlist_b(["bar"], "bar"),
+        lambda: dnf.two_layer_network({"sound": [0.1, 0.9]}, "bd"),
+    ],
+)
+def test_every_published_model_comes_back_as_it_was(path, make):
+    dnf.save(make(), path)
+    assert eqx.tree_equal(dnf.load(path), make(), typematch=True)
+
+
 def test_learned_state_is_kept_and_fast_state_is_not(path):
     run = dnf.simulate(with_trace(), 60)
     dnf.save(with_trace().having_learned(run.final), path)

@@ -2,8 +2,9 @@
 
 import math
 import runpy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,24 @@ from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.core.model import Model
 from dnfsim.formats.files import load
 from dnfsim.models import standard
+from dnfsim.models.iac import iac
+from dnfsim.models.letters import letter_word_model
+from dnfsim.models.trace.build import trace
 
-_BUILT_IN = {"ring": standard.ring, "sheet": standard.sheet}
+_BUILT_IN: dict[str, Callable[[], Model]] = {
+    "ring": standard.ring,
+    "sheet": standard.sheet,
+    "trace": lambda: trace(input="-bark-"),
+    "letters": lambda: letter_word_model("WOR*"),
+    "jets": lambda: iac(probe="Ken"),
+}
 
 
 def model_from(name: str, settings: Sequence[str] = ()) -> Model:
     """The model that MODEL names, with each `--set` applied."""
     script, _, variable = name.rpartition(":")
     if name in _BUILT_IN:
-        model: Model = _BUILT_IN[name]()
+        model = _BUILT_IN[name]()
     elif Path(name).exists() and not name.endswith(".py"):
         model = load(name)
     elif script.endswith(".py") and Path(script).is_file():
@@ -39,12 +49,19 @@ def _from_script(script: str, variable: str) -> Model:
     return model
 
 
-def changes(settings: Sequence[str]) -> dict[str, np.ndarray]:
-    """The values of `--set PATH=VALUE`. An array has commas within a row and semicolons between rows."""
-    values = {}
+def changes(settings: Sequence[str]) -> dict[str, Any]:
+    """The values of `--set PATH=VALUE`. An array has commas within a row and semicolons between rows.
+
+    What is not made of numbers stays text, for the model to read or refuse.
+    """
+    values: dict[str, Any] = {}
     for setting in settings:
         path, text = pair("--set", setting, "u.tau=10")
-        rows = [numbers(f"--set {path}", row.strip("[] "), ",") for row in text.split(";")]
+        try:
+            rows = [numbers(f"--set {path}", row.strip("[] "), ",") for row in text.split(";")]
+        except DnfsimError:
+            values[path] = text
+            continue
         if len({len(row) for row in rows}) > 1:
             raise DnfsimError(f"--set {path}: the rows of {text!r} differ in length.")
         values[path] = np.squeeze(rows)
@@ -81,12 +98,12 @@ def numbers(option: str, text: str, separator: str) -> list[float]:
         raise DnfsimError(f"{option}: {text!r} is not a number, or numbers with {separator!r} between.") from None
 
 
-def output_path(out: Path, suffixes: Sequence[str], model: str) -> Path:
+def output_path(out: Path, suffixes: Sequence[str], *inputs: str) -> Path:
     """`--out`, checked before any work is done."""
     if out.suffix.lower() not in suffixes:
         raise DnfsimError(f"--out {out} must end in {' or '.join(suffixes)}.")
     if not out.resolve().parent.is_dir():
         raise DnfsimError(f"--out {out}: there is no folder {out.parent}.")
-    if out.resolve() == Path(model).resolve():
-        raise DnfsimError(f"--out {out} is the model itself. Choose another name.")
+    if any(out.exists() and Path(name).exists() and out.samefile(name) for name in inputs):
+        raise DnfsimError(f"--out {out} is one of the command's own inputs. Choose another name.")
     return out

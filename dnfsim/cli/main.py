@@ -3,13 +3,14 @@
 import functools
 import json
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dnfsim.core.errors import DnfsimError
+from dnfsim.core.errors import DnfsimError, DnfsimWarning
 
 Report = tuple[dict[str, Any], str]
 """A command's result, as data and as text."""
@@ -22,7 +23,7 @@ class _Mistake(click.ClickException):
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dnfsim")
 def main() -> None:
-    """Simulate, sweep and fit dynamic neural fields. Try: dnfsim demo"""
+    """Simulate, sweep and fit dynamic neural fields and interactive-activation models. Try: dnfsim demo"""
 
 
 def _command(function: Callable[..., Report]) -> click.Command:
@@ -38,10 +39,14 @@ def _command(function: Callable[..., Report]) -> click.Command:
 
         _keep_compiled_programs()
         try:
-            with jax.enable_x64(x64):
+            with jax.enable_x64(x64), warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", DnfsimWarning)
                 data, text = function(**options)
         except DnfsimError as error:
             raise _Mistake(str(error)) from None
+        if messages := list(dict.fromkeys(str(warning.message) for warning in caught)):
+            click.echo("\n".join(f"Warning: {message}" for message in messages), err=True)
+            data |= {"warnings": messages}
         click.echo(json.dumps(data, allow_nan=False) if as_json else text)
 
     return command
@@ -125,7 +130,7 @@ _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, 
 @click.option("--save-at", metavar="0,10,50", help="The steps to keep; by default all. 0 is the initial state.")
 @_out(help="A .npz, .nc or .png file.")
 def run(**options: Any) -> Report:
-    """Simulate MODEL: ring, sheet, a saved model, a cosivina .json file, or FILE.py:NAME.
+    """Simulate MODEL: ring, sheet, trace, letters, jets, a saved model, a cosivina or jTRACE file, or FILE.py:NAME.
 
     \b
     Example:
@@ -154,6 +159,43 @@ def sweep(**options: Any) -> Report:
     from dnfsim.cli.models import sweep_model
 
     return sweep_model(**options)
+
+
+_file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=False))
+
+
+@_command
+@click.option("--input", metavar="PHONEMES", help='Such as -bark-, -?l^g-, -da{k5t}- or "- B IY K ER -".')
+@click.option("--word", metavar="SPELLING", help="One or more words, such as beaker.")
+@_file("--items", help="A table with the columns target, competitors and condition.")
+@click.option("--lexicon", metavar="FILE", help="A .jt file, a list or a table; or classic or english, built in.")
+@_file("--add-words", help="A list or table of further words, pronunciations and frequencies.")
+@click.option("--spelled", is_flag=True, help="Look up listed words that have no pronunciation as English spellings.")
+@_file("--phonology", help="A .jt file or a table of features.")
+@_file("--parameters", help="A .jt file of parameters, which other options override.")
+@click.option("--continuum", metavar="pb5", help="Two phonemes and the number of steps, which are digits in the input.")
+@click.option("--cycles", type=click.IntRange(0), metavar="N", help="By default 100, or more for a long input.")
+@_set
+@click.option("--competitors", multiple=True, metavar="COL", help="A column of competitors with a name of your own.")
+@click.option("--alignment", metavar="NAME", help="For items: specified (the default), frauenfelder, max_ad_hoc...")
+@click.option("--choice", type=click.Choice(["forced", "normal"]), help="Among an item's words (the default), or all.")
+@click.option("--k", type=float, help="For items: the response strength is exp(k activation); default 7.")
+@click.option("--recognise", type=click.Choice(["activation", "probability"]), help="What must exceed --threshold.")
+@click.option("--threshold", type=float, help="For items: where a word counts as recognised; default 0.5.")
+@_out(help="A .npz, .nc or .png file; with --items, a .csv or .png file.")
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="A .png file to draw as well.")
+def trace(**options: Any) -> Report:
+    """Run TRACE on one input, or on the items of an experiment.
+
+    \b
+    Examples:
+      dnfsim trace --input=-bark- --set alpha_wp=0 --out bark.npz
+      dnfsim trace --word beaker --out beaker.png
+      dnfsim trace --items items.csv --out courses.csv --plot courses.png
+    """
+    from dnfsim.cli.trace import run_trace
+
+    return run_trace(**options)
 
 
 @_command

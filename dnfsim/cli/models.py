@@ -14,7 +14,6 @@ from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
 from dnfsim.engine.simulate import simulate
 from dnfsim.io import results
-from dnfsim.io.atomic import replacing
 from dnfsim.io.labelled import to_xarray
 from dnfsim.sweeping.grid import sweep
 
@@ -35,10 +34,9 @@ def run_model(
     saved = (np.arange(steps + 1) if saved is None else saved).astype(np.int64)
     data = to_xarray(run).assign_coords(steps=("time", saved))
     if suffix == ".png":
-        from dnfsim.plot.fields import overview
+        from dnfsim.plot.overview import overview
 
-        with replacing(out) as draft:
-            overview(data).savefig(draft, format="png")
+        results.write_png(overview(data), out)
     elif suffix == ".nc":
         results.write_netcdf(data, out)
     else:

@@ -20,6 +20,10 @@ class DataError(DnfsimError):
     """A table cannot be read or used."""
 
 
+class DnfsimWarning(UserWarning):
+    """Something that was asked for, but may not be what was meant."""
+
+
 class PartError(ModelError):
     """A `ModelError` that names the part at fault."""
 

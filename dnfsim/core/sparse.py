@@ -37,9 +37,10 @@ class RowSums:
         within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         links = np.full(bundles.sum() * _BUNDLE, -1)
         links[np.repeat(np.cumsum(bundles) - bundles, sizes) * _BUNDLE + within] = order
-        self._links = links.reshape(-1, _BUNDLE).T
-        self._sources = np.append(sources, 0)[self._links]
-        self._targets, self._count = np.repeat(np.arange(count), bundles), count
+        # JAX remembers the type that it gave an array, so one that is kept must suit both precisions.
+        self._links = links.reshape(-1, _BUNDLE).T.astype(np.int32)
+        self._sources = np.append(sources, 0)[self._links].astype(np.int32)
+        self._targets, self._count = np.repeat(np.arange(count, dtype=np.int32), bundles), count
 
     def weighted(self, weights: ArrayLike) -> Operator:
         """The sums as a function of the array, given a weight for each link or one for all."""
@@ -69,8 +70,8 @@ class SparseWeights(Projection):
         values: The weight of each link, or one for all.
     """
 
-    sources: tuple[int, ...] = eqx.field(static=True, converter=_as_indices)
-    targets: tuple[int, ...] = eqx.field(static=True, converter=_as_indices)
+    sources: Any = eqx.field(static=True, converter=_as_indices)
+    targets: Any = eqx.field(static=True, converter=_as_indices)
     values: Parameter = parameter(1.0)
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:

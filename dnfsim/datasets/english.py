@@ -26,7 +26,9 @@ def dictionary() -> dict[str, tuple[Form, float]]:
 def _spoken(entries: Iterable[tuple[str, Form, float]]) -> Lexicon:
     """Homophones share the unit of the first of them. Silence is a word, as in TRACE's own lexicons."""
     units: dict[Form, int] = {}
-    words, frequencies, homophones = [], [], []
+    words: list[tuple[str, Form]] = []
+    frequencies: list[float] = []
+    homophones = []
     for word, form, frequency in [*entries, (SILENCE, (SILENCE,), _SILENCE_FREQUENCY)]:
         if form in units:
             homophones.append((word, units[form]))
@@ -54,6 +56,15 @@ def _as_trace(word: str, form: Form) -> Form:
     for phoneme in (phoneme for phoneme in form if phoneme not in AS_TRACE):
         raise DataError(f"{word!r} has the phoneme {phoneme}, which is not among TRACE's 14. Use the English lexicon.")
     return tuple(AS_TRACE[phoneme] for phoneme in form)
+
+
+def sounding_like(lexicon: Lexicon, spelling: str) -> str | None:
+    """The lexicon's name for an English word, found by its sound. A word that is there by its spelling is itself."""
+    if spelling in lexicon and lexicon.form(spelling) != tuple(spelling):
+        return spelling
+    form = dictionary().get(spelling.casefold(), ((), 0))[0]
+    forms = (form, tuple(AS_TRACE.get(phoneme, "?") for phoneme in form))
+    return next((lexicon.words[lexicon.forms.index(own)] for own in forms if own in lexicon.forms), None)
 
 
 def english_lexicon(size: int = COMMON, include: Iterable[str] = ()) -> Lexicon:

@@ -94,8 +94,9 @@ class Lexicon:
         homophones, rarest = dict(self.homophones), min(filter(None, counts), default=0.0)
         named = {name: self._numbers.get(name, self._numbers.get(("", name.casefold()))) for name in new.words}
         units = {form: i for i, form in reversed(list(enumerate(forms)))}
+        in_arpabet = self.symbols() <= ARPABET
         for name, form, count in zip(new.words, new.forms, new.frequencies, strict=True):
-            old = named[name]
+            old, form = named[name], tuple(map(as_arpabet, form)) if in_arpabet else form
             if old is not None and forms[old] != form:
                 heirs = [other for other, i in homophones.items() if i == old]
                 if heirs:  # the unit stays with the words that still sound like it
@@ -113,7 +114,9 @@ class Lexicon:
                 counts[units[form]] += count
             else:
                 named[name] = units[form] = len(names)
-                names, forms, counts = [*names, name], [*forms, form], [*counts, count or rarest]
+                names.append(name)
+                forms.append(form)
+                counts.append(count or rarest)
         return Lexicon(zip(names, forms, strict=True), counts, homophones.items())
 
     def of_length(self, length: int) -> "Lexicon":
@@ -130,6 +133,8 @@ class Lexicon:
     def spelt(self, symbols: Sequence[str], kind: str = "phoneme") -> np.ndarray:
         """The number of each word's symbol at each position, and `len(symbols)` beyond the word's end."""
         number = {symbol: i for i, symbol in enumerate(symbols)}
+        if number.keys() >= ARPABET:
+            number = {own: number[as_arpabet(own)] for own in self.symbols() if as_arpabet(own) in number} | number
         table = np.full((len(self), max(map(len, self.forms))), len(symbols), np.int32)
         for row, word, form in zip(table, self.words, self.forms, strict=True):
             for unknown in (symbol for symbol in form if symbol not in number):
@@ -148,12 +153,8 @@ class Lexicon:
 
 def _forms(given: list[Any]) -> tuple[Form, ...]:
     texts = [form for form in given if isinstance(form, str)]
-    spaced = any(len(text.split()) > 1 for text in texts) or all(text.strip() in ARPABET for text in texts)
-    split = [(form.split() if spaced else form.strip()) if isinstance(form, str) else form for form in given]
-    plain = {symbol: as_arpabet(symbol) for symbol in {symbol for form in split for symbol in form}}
-    if any(len(symbol) > 1 and symbol in ARPABET for symbol in plain.values()):
-        return tuple(tuple(plain[symbol] for symbol in form) for form in split)
-    return tuple(map(tuple, split))
+    spaced = any(len(text.split()) > 1 for text in texts) or all(text.strip(" 012") in ARPABET for text in texts)
+    return tuple(tuple((form.split() if spaced else form.strip()) if isinstance(form, str) else form) for form in given)
 
 
 def _frequencies(given: Any, words: tuple[str, ...]) -> tuple[float, ...]:

@@ -114,7 +114,7 @@ def trace_phonology() -> Phonology:
 _ENGLISH = """
     -  8888888
     AA 0007052  AE 0105022  AH 1107242  AO 0006162  AW 0007031  AY 0007040  EH 1105122  ER 1307243
-    EY 1005210  IH 1105312  IY 1005400  OW 1006271  OY 0006170  UH 1106352  UW 1006471
+    EY 1005210  IH 1105312  IY 1005400  OW 1006261  OY 0006170  UH 1106352  UW 1006471
     W  2210571  Y  2215500  L  2313564  R  2314553
     M  3410574  N  3413524  NG 3416514
     B  6730675  P  6770775  D  6733627  T  6773727  G  6736616  K  6776716
@@ -136,6 +136,7 @@ def english_phonology() -> Phonology:
 def phonology_for(used: Iterable[str]) -> Phonology:
     """Whichever of the two has more of these symbols."""
     used = set(used)
+    used = set(map(as_arpabet, used)) if any(len(symbol) > 1 for symbol in used) else used
     return max((trace_phonology(), english_phonology()), key=lambda phonology: len(used & set(phonology.symbols)))
 
 

@@ -26,9 +26,15 @@ def write_netcdf(data: xr.Dataset, path: Path) -> None:
         data.rename({name: str(name).replace("/", ".") for name in data.variables if "/" in str(name)}).to_netcdf(draft)
 
 
+def write_png(figure: Any, path: Path) -> None:
+    """A matplotlib figure."""
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png")
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """A heading or label that a spreadsheet would take for a formula gets an apostrophe before it."""
-    labels = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
+    labels = {str(name): table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
     with replacing(path) as draft:
         table.assign(**labels).to_csv(draft, index=False, header=[_as_text(name) for name in table.columns])
 

@@ -40,7 +40,11 @@ class Display(Part):
         """The display of a text."""
         letters = _detectors(text)
         onsets = [0.0] if onsets is None else onsets
-        if np.shape(onsets) != (len(letters),) or np.any(np.diff(onsets) < 0) or np.size(visibility) not in (1, len(letters)):
+        if (
+            np.shape(onsets) != (len(letters),)
+            or np.any(np.diff(onsets) < 0)
+            or np.size(visibility) not in (1, len(letters))
+        ):
             raise ModelError(
                 f"{text!r} has {len(letters)} frames. Give as many onsets, in order, and one visibility or as many."
             )

@@ -14,7 +14,7 @@ from jax.nn import logsumexp
 from dnfsim.core.axes import Axes, Axis, Categories
 from dnfsim.core.errors import DataError, positive_count
 from dnfsim.core.model import DiscreteModel, Moment, State
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import VOWELS
 from dnfsim.models.evidence import Words, heard
@@ -38,10 +38,10 @@ class ShortlistB(DiscreteModel):
     probability that one starts at each segment.
     """
 
-    evidence: Parameter = parameter()
     lexicon: Lexicon = eqx.field(static=True)
     symbols: tuple[str, ...] = eqx.field(static=True)
     vowels: tuple[str, ...] = eqx.field(static=True)
+    evidence: Parameter = parameter()
     _: dataclasses.KW_ONLY
     sharpness: Parameter = parameter(1.0, "non-negative")
     prior_weight: Parameter = parameter(1.0)
@@ -100,7 +100,9 @@ class ShortlistB(DiscreteModel):
         whole = anything + safe_log(1 - share + self.vowelless * share) - lengths * np.log(2)
         # All the dummies that are still unfinished stand as one, a segment longer than the input so far.
         ending = starts + lengths
-        dummies = jnp.select([ending <= begun, ending == begun + 1], [whole, anything - (lengths - 1) * np.log(2)], _NO_PATH)
+        dummies = jnp.select(
+            [ending <= begun, ending == begun + 1], [whole, anything - (lengths - 1) * np.log(2)], _NO_PATH
+        )
         dummies = jnp.where(self.unknown > 0, dummies + safe_log(self.unknown), _NO_PATH)
         place = np.arange(segments + longest + 1)
         ends = jnp.where(finished, place == segments, place >= begun)
@@ -115,31 +117,38 @@ class ShortlistB(DiscreteModel):
         """The most probable paths through the whole input, with their probabilities. A dummy is a `?` a segment."""
         count = positive_count("count", count)
         with jax.enable_x64():
-            scores, dummies, ends = self._candidates(self.cycles)
-            total = float(_backward(self._by_length(scores, dummies), ends)[0])
-        words, dummies, lengths = np.asarray(scores), np.asarray(dummies), self._lengths()
+            words, dummies, total = jax.device_get(_whole_input(in_working_precision(self)))
+        lengths = self._lengths()
         best: list[list[tuple[float, tuple[str, ...]]]] = [[(0.0, ())]]
         for end in range(1, len(self.evidence) + 1):
             longer: list[tuple[float, tuple[str, ...]]] = []
             for start in range(end):
                 fitting = np.flatnonzero(lengths == end - start)
-                last = [(words[w, start], self.lexicon.words[w]) for w in fitting[np.argsort(-words[fitting, start])[:count]]]
+                last = [
+                    (words[w, start], self.lexicon.words[w])
+                    for w in fitting[np.argsort(-words[fitting, start])[:count]]
+                ]
                 last.append((dummies[end - start - 1, start], UNKNOWN * (end - start)))
                 longer += [(before + score, (*path, word)) for before, path in best[start] for score, word in last]
             best.append(heapq.nlargest(count, longer))
         return [(path, float(np.exp(score - total))) for score, path in best[-1] if score > IMPOSSIBLE]
 
 
+@eqx.filter_jit
+def _whole_input(model: ShortlistB) -> tuple[jax.Array, jax.Array, jax.Array]:
+    words, dummies, ends = model._candidates(model.cycles)
+    return words, dummies, _backward(model._by_length(words, dummies), ends)[0]
+
+
 def _forward(by_length: jax.Array) -> jax.Array:
     """For each segment, the log total of the paths that lead up to it."""
-    longest, segments = by_length.shape
 
     def extend(reached: jax.Array, scores: jax.Array) -> tuple[jax.Array, jax.Array]:
         """`reached` runs from the current segment onward."""
         onward = jnp.append(reached[1:], _NO_PATH)
         return logsumexp(jnp.stack([onward, reached[0] + scores]), 0), reached[0]
 
-    return jax.lax.scan(extend, jnp.full(longest, _NO_PATH).at[0].set(0.0), by_length.T)[1]
+    return jax.lax.scan(extend, jnp.full(len(by_length), _NO_PATH).at[0].set(0.0), by_length.T)[1]
 
 
 def _backward(by_length: jax.Array, ends: jax.Array) -> jax.Array:
@@ -181,4 +190,4 @@ def shortlist_b(
         raise DataError(f"The evidence has shape {evidence.shape}, but should be by segment, gate and phoneme.")
     lexicon.spelt(symbols)  # names any unknown phoneme now
     gated = evidence.reshape(len(evidence), -1, len(symbols))
-    return ShortlistB(gated, lexicon, symbols, tuple(sorted(set(vowels) & set(symbols)))).set(parameters)
+    return ShortlistB(lexicon, symbols, tuple(sorted(set(vowels) & set(symbols))), gated).set(parameters)

@@ -1,12 +1,9 @@
 """Pictures of fields. Each function draws on the matplotlib axes given, or the current ones, and returns them."""
 
-import math
-
 import matplotlib.pyplot as plt
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
-from matplotlib.figure import Figure
 
 from dnfsim.core.errors import ModelError
 
@@ -50,22 +47,3 @@ def activation_map(data: xr.DataArray, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(mesh, ax=ax, label="activation").ax.set_yscale("linear")
     ax.set(xlabel=label(data, across), ylabel=label(data, up), title=data.name)
     return ax
-
-
-def overview(data: xr.Dataset) -> Figure:
-    """A panel for each recording: one unit against time, one axis over time, or else the last moment."""
-    recordings = [values.squeeze([d for d in values.dims[1:] if values.sizes[d] == 1]) for values in data.values()]
-    recordings = [values for values in recordings if "time" in values.dims]
-    columns = math.ceil(math.sqrt(len(recordings)))
-    rows = math.ceil(len(recordings) / columns)
-    figure = Figure(figsize=(4.5 * columns, 3.2 * rows), layout="constrained")
-    for number, values in enumerate(recordings, 1):
-        ax, values = figure.add_subplot(rows, columns, number), values.sortby("time")
-        if values.ndim == 1:
-            ax.plot(values["time"], values)
-            ax.set(xlabel="time")
-        else:
-            last = values.isel(time=-1)
-            activation_map(values if values.ndim == 2 else last.max(last.dims[:-2]), ax)
-        ax.set_title(str(values.name), parse_math=False)
-    return figure

@@ -37,7 +37,7 @@ def assemble(model: "Trace") -> Network:
         parts, connections = parts | own_parts, connections | own_connections
     if model.contexts:
         shifts = context_shifts(model.contexts, model.symbols)
-        parts["context"] = weights.Compensation(model.axes("phoneme"), shifts, model.stride)
+        parts["context"] = weights.Compensation(model.axes("phoneme"), model.stride, shifts)
         connections |= {
             "neighbours": Connection("phoneme", "context"),
             "match": dataclasses.replace(connections["feature to phoneme"], target="context/match"),
@@ -71,7 +71,7 @@ def _features(model: "Trace", name: str) -> tuple[dict[str, Part], dict[str, Con
         nreps=model.nreps,
     )
     pool = _pool(model, name, decay=layer.decay_f, rest=layer.rest_f, inhibition=layer.gamma_f, within=axes[1])
-    upward = weights.FeaturesToPhonemes(layer.features, layer.spread, model.slices_per_phon)
+    upward = weights.FeaturesToPhonemes(layer.spread, model.slices_per_phon, layer.features)
     return {f"{name} input": speech, name: pool}, {
         f"input to {name}": Connection(f"{name} input", name),
         f"{name} to phoneme": Connection(name, "phoneme", layer.alpha_fp, weights=upward),
@@ -83,12 +83,14 @@ def _phonemes_and_words(model: "Trace") -> tuple[dict[str, Part], dict[str, Conn
     tables, counts = model.tables(), np.array(model.lexicon.frequencies)
     gains = 1 + model.freq_weight_scale * lg(np.where(counts > 0, counts, 1.0))
     shortness = 1 + model.length_normalization * (np.minimum(1, tables.lengths.mean() / tables.lengths) - 1)
-    upward = weights.PhonemesToWords(gains, tables, model.stride)
-    downward = weights.WordsToPhonemes(jnp.where(model.freq_weight_scale < 0, 1.0, gains), tables)
-    rivalry = weights.WordCompetition(shortness, tables)
+    upward = weights.PhonemesToWords(tables, model.stride, gains)
+    downward = weights.WordsToPhonemes(tables, jnp.where(model.freq_weight_scale < 0, 1.0, gains))
+    rivalry = weights.WordCompetition(tables, shortness)
     parts: dict[str, Part] = {
         "phoneme": _pool(model, "phoneme", decay=model.decay_p, rest=model.rest_p),
-        "word": _pool(model, "word", decay=model.decay_w, rest=model.rest_w + rest_rises(model)[:, None], bias=-model.bias),
+        "word": _pool(
+            model, "word", decay=model.decay_w, rest=model.rest_w + rest_rises(model)[:, None], bias=-model.bias
+        ),
     }
     return parts, {
         "phoneme to phoneme": Connection("phoneme", "phoneme", -model.gamma_p, weights=weights.PhonemeCompetition()),

@@ -14,7 +14,7 @@ from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.model import Trace
 from dnfsim.models.trace.speech import Context
 
-ENGLISH_PARAMETERS: dict[str, float] = {}
+ENGLISH_PARAMETERS: dict[str, Any] = {"alpha_wp": 0.005, "gamma_w": 0.02}
 """What differs from jTRACE's defaults under the 39 phonemes of English."""
 
 _RESERVED = {"feature", "phoneme", "word", "input", "context", "readout", "learned"}
@@ -90,4 +90,4 @@ def _modality(phonology: Phonology, symbols: tuple[str, ...]) -> Modality:
         if symbol not in symbols:
             raise ModelError(f"A modality has the unknown phoneme {symbol!r}. Use {' '.join(symbols)}")
         features[symbols.index(symbol)] = pattern
-    return Modality(features, np.zeros((0, 2 * len(symbols) + 1)), phonology.dimensions, phonology.spread)
+    return Modality(phonology.dimensions, phonology.spread, features, np.zeros((0, 2 * len(symbols) + 1)))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import equinox as eqx
 import numpy as np
 
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import DnfsimWarning, ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.models.trace.speech import Segments
 
@@ -24,10 +24,10 @@ class Modality(eqx.Module):
         span: The number of feature slices that the input needs, or 0 if the default trace holds it.
     """
 
-    features: Parameter = parameter()
-    input: Parameter = parameter()
     dimensions: tuple[str, ...] = eqx.field(static=True)
     spread: tuple[int, ...] = eqx.field(static=True)
+    features: Parameter = parameter()
+    input: Parameter = parameter()
     span: int = eqx.field(static=True, default=0)
     _: dataclasses.KW_ONLY
     alpha_if: Parameter = parameter(1.0)
@@ -58,6 +58,7 @@ class Modality(eqx.Module):
             warnings.warn(
                 f"f_slices={f_slices} is too short for the input, so its last {cut} segment(s) are cut off, as in "
                 f"jTRACE. It needs f_slices={span}; leave f_slices out, and the trace grows to fit.",
+                DnfsimWarning,
                 stacklevel=2,
             )
         return dataclasses.replace(self, input=padded[0], span=span), padded

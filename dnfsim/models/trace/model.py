@@ -201,17 +201,18 @@ class Trace(DiscreteModel):
 
     def set(self, values: Mapping[str, Any]) -> Self:
         values = dict(values)
-        model = dataclasses.replace(self, **{name: _whole(name, values[name]) for name in _WHOLE if name in values})
+        structure: dict[str, Any] = {name: _whole(name, values.pop(name)) for name in _WHOLE if name in values}
+        model = dataclasses.replace(self, **structure)
         for name, layer in self.layers().items():
             spread = values.pop(_path(name, "spread"), None)
             if spread is not None:
                 layer = dataclasses.replace(layer, spread=spreads(spread, len(layer.dimensions)))
-            if (spread is not None or values.keys() & _WHOLE) and not isinstance(values.get(_path(name, "input")), str):
+            if (spread is not None or structure) and not isinstance(values.get(_path(name, "input")), str):
                 layer, _ = layer.holding([np.asarray(layer.input)], model.durations, model.delta_input, model.f_slices)
             model = model._with_layer(name, layer)
         if model.feature_slices < 2 * model.slices_per_phon:
             raise ModelError(f"f_slices must be at least twice slices_per_phon, which is {model.slices_per_phon}.")
-        model = super(Trace, model).set({path: value for path, value in values.items() if path not in _WHOLE})
+        model = super(Trace, model).set(values)
         if all(isinstance(bound, np.ndarray) for bound in (model.min, model.max)) and model.min >= model.max:
             raise ModelError(f"min is {model.min:g} and max is {model.max:g}. Make min the smaller.")
         return model
@@ -252,7 +253,7 @@ class Trace(DiscreteModel):
         slice = round(2 * self.delta_input / self.slices_per_phon) if slice is None else slice
         if not items or slice not in range(last + 1):
             raise ModelError(f"Watch at least one item, at a slice from 0 to {last}.")
-        readout = Readout(np.zeros(len(items)), k, tuple(items), layer, alignment, choice, slice)
+        readout = Readout(tuple(items), layer, alignment, choice, slice, np.zeros(len(items)), k)
         numbers = self._items(list(items.values() if isinstance(items, Mapping) else items), readout)
         return dataclasses.replace(self, readout=dataclasses.replace(readout, items=numbers))
 

@@ -16,19 +16,21 @@ ALIGNMENTS = ("specified", "average", "max_post_hoc", "max_ad_hoc", "max_ad_hoc_
 class Readout(eqx.Module):
     """What `Trace.watching` sets up. An item's number is below 0 where there is none, and its values are NaN."""
 
-    items: Parameter = parameter()
-    k: Parameter = parameter()
     labels: tuple[str, ...] = eqx.field(static=True)
     layer: str = eqx.field(static=True)
     alignment: str = eqx.field(static=True)
     choice: str = eqx.field(static=True)
     slice: int = eqx.field(static=True)
+    items: Parameter = parameter()
+    k: Parameter = parameter()
 
     def __check_init__(self) -> None:
         allowed = {"layer": ("word", "phoneme"), "alignment": ALIGNMENTS, "choice": ("normal", "forced")}
         for name, choices in allowed.items():
             if getattr(self, name) not in choices:
-                raise ModelError(f"There is no {name} {getattr(self, name)!r}. {suggestion(getattr(self, name), choices)}")
+                raise ModelError(
+                    f"There is no {name} {getattr(self, name)!r}. {suggestion(getattr(self, name), choices)}"
+                )
 
     def __call__(
         self, layer: jax.Array, weights: jax.Array, extents: np.ndarray, peaks: jax.Array | None = None

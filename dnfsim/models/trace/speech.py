@@ -89,6 +89,10 @@ class Speech(Part):
     The arguments are those of `Trace`.
     """
 
+    spread: tuple[int, ...] = eqx.field(static=True)
+    durations: tuple[float, ...] = eqx.field(static=True)
+    delta: int = eqx.field(static=True)
+    nreps: int = eqx.field(static=True)
     segments: Parameter = parameter()
     features: Parameter = parameter()
     shifts: Parameter = parameter()
@@ -96,10 +100,6 @@ class Speech(Part):
     noise_sd: Parameter = parameter()
     minimum: Parameter = parameter()
     maximum: Parameter = parameter()
-    spread: tuple[int, ...] = eqx.field(static=True)
-    durations: tuple[float, ...] = eqx.field(static=True)
-    delta: int = eqx.field(static=True)
-    nreps: int = eqx.field(static=True)
 
     def ports(self) -> dict[str, Axes]:
         return {}

@@ -33,8 +33,8 @@ class WordTables:
     def __init__(self, lexicon: Lexicon, symbols: tuple[str, ...]) -> None:
         self.spelt = lexicon.spelt(symbols)
         self.longest = self.spelt.shape[1]
-        self.lengths = (self.spelt < len(symbols)).sum(1)
-        self.words, positions = np.nonzero(self.spelt < len(symbols))
+        self.lengths = (self.spelt < len(symbols)).sum(1, dtype=np.int32)
+        self.words, positions = np.argwhere(self.spelt < len(symbols)).T.astype(np.int32)
         rows = positions * len(symbols) + self.spelt[self.words, positions]
         self.by_position_and_phoneme = RowSums(self.words, rows, self.longest * len(symbols))
         self.by_length = RowSums(np.arange(len(lexicon)), self.lengths - 1, self.longest)
@@ -43,7 +43,7 @@ class WordTables:
 word_tables: Callable[[Lexicon, tuple[str, ...]], WordTables] = functools.lru_cache(maxsize=8)(WordTables)
 
 
-def _dot(values: jax.Array, weights: ArrayLike, dimensions: int = 1) -> jax.Array:
+def _dot(values: ArrayLike, weights: ArrayLike, dimensions: int = 1) -> jax.Array:
     """With the values on the left, a batch stays the first dimension, and nothing has to be transposed."""
     return jnp.tensordot(values, weights, dimensions, precision=FULL_PRECISION)
 
@@ -66,9 +66,9 @@ def _windows(spread: tuple[int, ...], step: int, feature_slices: int, slices: in
 class FeaturesToPhonemes(Projection):
     """How well the features around each slice match each phoneme."""
 
-    features: Parameter = parameter()
     spread: tuple[int, ...] = eqx.field(static=True)
     step: int = eqx.field(static=True)
+    features: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         windows = _windows(self.spread, self.step, source[-1].size, target[-1].size)
@@ -89,7 +89,10 @@ class PhonemesToFeatures(Projection):
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         features = jnp.zeros([axis.size for axis in target])
-        downward, times_gain = jax.linear_transpose(self.upward.operator(target, source)[0], features), scaled(self.gain)
+        downward, times_gain = (
+            jax.linear_transpose(self.upward.operator(target, source)[0], features),
+            scaled(self.gain),
+        )
         return lambda active: times_gain(lambda: downward(active)[0]), target
 
 
@@ -126,8 +129,8 @@ class Compensation(Part):
     Its input is the phonemes' output, and the port `match` takes their input from the features.
     """
 
-    shifts: Parameter = parameter()
     stride: int = eqx.field(static=True)
+    shifts: Parameter = parameter()
 
     def ports(self) -> dict[str, Axes]:
         return {"input": self.axes, "match": self.axes}
@@ -140,9 +143,9 @@ class Compensation(Part):
 class PhonemesToWords(Projection):
     """The summed activity of each word's phonemes, which lie `stride` slices apart, times the word's gain."""
 
-    gains: Parameter = parameter()
     tables: WordTables = eqx.field(static=True)
     stride: int = eqx.field(static=True)
+    gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         slices, stride = target[-1].size, self.stride
@@ -163,8 +166,8 @@ class PhonemesToWords(Projection):
 class WordsToPhonemes(Projection):
     """The summed activity of the words that have each phoneme at each slice, each times its gain."""
 
-    gains: Parameter = parameter()
     tables: WordTables = eqx.field(static=True)
+    gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         slices, longest = target[-1].size, self.tables.longest
@@ -183,8 +186,8 @@ class WordsToPhonemes(Projection):
 class WordCompetition(Projection):
     """The squared activity of the word units that overlap with each, capped in each cell, times the word's gain."""
 
-    gains: Parameter = parameter()
     tables: WordTables = eqx.field(static=True)
+    gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         slices, lengths = target[-1].size, self.tables.lengths - 1

@@ -1,0 +1,148 @@
+"""`dnfsim trace`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnfsim.cli.arguments import changes, output_path
+from dnfsim.cli.main import Report
+from dnfsim.core.errors import DnfsimError
+from dnfsim.datasets import english
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import ARPABET, as_arpabet
+from dnfsim.engine.simulate import simulate
+from dnfsim.formats.jtrace import read_jtrace
+from dnfsim.formats.words import read_lexicon, read_phonology
+from dnfsim.io import results
+from dnfsim.io.labelled import to_xarray
+from dnfsim.io.tables import read_table
+from dnfsim.models.trace.build import trace
+from dnfsim.models.trace.items import UNKNOWN_WORD, read_items, run_items
+from dnfsim.models.trace.model import Trace
+
+_BUILT_IN: dict[str, Callable[[], Lexicon]] = {"classic": english.trace_lexicon, "english": english.english_lexicon}
+
+
+def run_trace(
+    input: str | None,
+    word: str | None,
+    items: str | None,
+    lexicon: str | None,
+    spelled: bool,
+    add_words: str | None,
+    phonology: str | None,
+    parameters: str | None,
+    continuum: str | None,
+    cycles: int | None,
+    settings: Sequence[str],
+    out: Path,
+    plot: Path | None,
+    seed: int,
+    **readout: Any,
+) -> Report:
+    """Run one input or a table of items, and write the results."""
+    files = [name for name in (items, lexicon, add_words, phonology, parameters) if name]
+    output_path(out, (".csv", ".png") if items else (".npz", ".nc", ".png"), *files)
+    if plot:
+        output_path(plot, (".png",), *files)
+    arguments = read_jtrace(parameters) if parameters else {}
+    given = sum(option is not None for option in (input, word, items))
+    if given > 1 or not (given or "input" in arguments):
+        raise DnfsimError("Give one of --input=-bark-, --word beaker and --items TABLE.")
+    readout = {name: value for name, value in readout.items() if value not in (None, ())}
+    if readout and not items:
+        raise DnfsimError(f"--{min(readout)} goes with --items.")
+    table = read_table(items, ["target", *readout.get("competitors", ())]) if items else None
+    wanted = [w for item in read_items(table, readout.get("competitors", ())) for w in item.words] if table else []
+    wanted += (word or "").split()
+
+    in_arpabet = any(len(symbol) > 1 and as_arpabet(symbol) in ARPABET for symbol in (input or "").split())
+    if lexicon or "lexicon" not in arguments:
+        lexicon = lexicon or ("english" if wanted or in_arpabet else "classic")
+        arguments["lexicon"] = _BUILT_IN[lexicon]() if lexicon in _BUILT_IN else read_lexicon(lexicon, spelled=spelled)
+    if add_words:
+        arguments["lexicon"] = arguments["lexicon"].add(read_lexicon(add_words, spelled=spelled))
+    if word and lexicon != "english":
+        wanted = [english.sounding_like(arguments["lexicon"], each) or each for each in wanted]
+        word, wanted = " ".join(wanted), []
+    arguments["lexicon"], added = _knowing(arguments["lexicon"], wanted, may_add=lexicon == "english")
+    arguments |= {"phonology": read_phonology(phonology)} if phonology else {}
+    arguments |= {"continuum": continuum} if continuum else {}
+    spoken = arguments.pop("input", "")
+    model = trace(**arguments)
+    spoken = "" if items else model.say(word) if word is not None else spoken if input is None else input
+    if not (items or spoken.strip()):
+        raise DnfsimError("The input is empty. Try --input=-bark-.")
+    model = model.set({"input": spoken} | changes(settings))
+
+    pictures = [path for path in (out, plot) if path and path.suffix.lower() == ".png"]
+    if table:
+        report, lines = _items(run_items(model, table, cycles=cycles, seed=seed, **readout), out, pictures)
+    else:
+        report, lines = _one_input(model, spoken, model.cycles if cycles is None else cycles, out, pictures, seed)
+    lines += [f"Added to the lexicon from the dictionary: {', '.join(added)}"] if added else []
+    return report | {"out": str(out), "added_words": added}, "\n".join([*lines, f"Wrote {out}."])
+
+
+def _knowing(lexicon: Lexicon, words: list[str], may_add: bool) -> tuple[Lexicon, list[str]]:
+    """The lexicon with the dictionary's spellings for these words, and those of them that it had to take in."""
+    lacking = [word for word in dict.fromkeys(words) if word not in lexicon and word.casefold() in english.dictionary()]
+    if not lacking:
+        return lexicon, []
+    if may_add:
+        return lexicon.add(english.pronounced(lacking)), lacking
+    for word in words:
+        if word in lexicon and (other := english.sounding_like(lexicon, word)) not in (None, word):
+            raise DnfsimError(f"{word!r} is in the lexicon as phonemes, but as a spelling it is {other!r}. Write that.")
+    spelt = {word: lexicon.form(unit) for word in lacking if (unit := english.sounding_like(lexicon, word))}
+    return lexicon.add(spelt) if spelt else lexicon, []
+
+
+def _one_input(
+    model: Trace, spoken: str, cycles: int, out: Path, pictures: list[Path], seed: int
+) -> tuple[dict[str, Any], list[str]]:
+    run = simulate(model, cycles, seed=seed)
+    data = to_xarray(run)
+    if out.suffix.lower() == ".npz":
+        names = {f"{layer}_names": data[data[layer].dims[1]].values.astype(str) for layer in run.values}
+        results.write_npz({layer: data[layer].values for layer in run.values} | names, out)
+    elif out.suffix.lower() == ".nc":
+        results.write_netcdf(data, out)
+    for path in pictures:
+        from dnfsim.plot.units import trace_figure
+
+        results.write_png(trace_figure(data, spoken), path)
+    final = data["word"].values[-1]
+    best = [
+        {"word": model.lexicon.words[w], "slice": int(final[w].argmax()), "activation": float(final[w].max())}
+        for w in np.argsort(-final.max(1), kind="stable")[: 5 if run.ok else 0]
+    ]
+    status = data["status"].item()
+    report = {"input": spoken, "cycles": cycles, "f_slices": model.feature_slices, "status": status, "words": best}
+    lines = [
+        f"{spoken}: {cycles} cycles, {model.feature_slices} feature slices, {len(model.lexicon):,} words; {status}."
+    ]
+    return report, lines + ["  {activation:6.3f}  {word} at slice {slice}".format(**each) for each in best]
+
+
+def _items(table: Any, out: Path, pictures: list[Path]) -> tuple[dict[str, Any], list[str]]:
+    if out.suffix.lower() == ".csv":
+        results.write_csv(table, out)
+    for path in pictures:
+        from dnfsim.plot.units import items_figure
+
+        results.write_png(items_figure(table), path)
+    unknown = table.loc[table["status"] == UNKNOWN_WORD, "word"].unique().tolist()
+    targets = table[(table["role"] == "target") & (table["status"] == "ok")].drop_duplicates("item")
+    report = {"items": int(table["item"].max()), "run": len(targets), "unknown_words": unknown}
+    report["recognised"] = int(targets["recognition_time"].count())
+    lines = ["Ran {run} of {items} items; {recognised} targets were recognised.".format(**report)]
+    for condition, times in targets.dropna(subset="recognition_time").groupby("condition", sort=False)[
+        "recognition_time"
+    ]:
+        lines.append(f"  {condition or 'all'}: {len(times)} recognised, at cycle {times.mean():.1f} on average")
+    if unknown:
+        lines.append(f"Unknown words, left out: {', '.join(unknown)}. Give their pronunciations with --add-words.")
+    return report, lines

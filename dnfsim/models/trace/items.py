@@ -1,0 +1,109 @@
+"""An experiment's items through TRACE as one batch: each target is heard, and its competitors are watched."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.io.tables import Table
+from dnfsim.models.trace.model import Trace
+from dnfsim.sweeping.grid import sweep
+
+UNKNOWN_WORD, UNKNOWN_TARGET = "unknown word", "unknown target"
+_ROLES = re.compile(r"(competitor|cohort|rhyme|unrelated|distractor)s?([\W_]*\d+)?", re.IGNORECASE)
+
+
+class Item(NamedTuple):
+    """One row of the table. The target is the first of `words`, and `roles` are the columns that they came from."""
+
+    condition: str
+    words: list[str]
+    roles: list[str]
+
+
+def read_items(table: Table | pd.DataFrame, competitors: Sequence[str] = ()) -> list[Item]:
+    """The rows of a table of items. See `run_items`."""
+    table = Table.from_frame(table) if isinstance(table, pd.DataFrame) else table
+    columns = [table.name(name) for name in competitors or filter(_ROLES.fullmatch, table.header)]
+    items = []
+    for row, target in enumerate(table.labels("target")):
+        listed = [(word, column) for column in columns for word in re.findall(r"[^\s,;|/]+", table.text(column)[row])]
+        words, roles = zip((target, "target"), *listed, strict=True)
+        roles = tuple(role.lower().replace("competitors", "competitor") for role in roles)
+        items.append(Item(table.text("condition")[row] if table.has("condition") else "", [*words], [*roles]))
+    return items
+
+
+def run_items(
+    model: Trace,
+    table: Table | pd.DataFrame,
+    *,
+    competitors: Sequence[str] = (),
+    cycles: int | None = None,
+    alignment: str = "specified",
+    choice: str = "forced",
+    k: float = 7.0,
+    recognise: str = "activation",
+    threshold: float = 0.5,
+    seed: int = 0,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Time courses and recognition times, with a row for each item, word and cycle.
+
+    The columns are `item` (from 1), `condition`, `target`, `role`, `word`, `cycle`, `activation`, `probability`,
+    `recognition_time` and `status`. A word that the lexicon lacks takes no part in the choice, and has one row with
+    the status `unknown word`. The other words of an item whose target is unknown have `unknown target`.
+
+    Args:
+        model: The model, with its lexicon and parameters.
+        table: A pandas table or one from `read_table`, with a column `target`, and perhaps `condition`.
+        competitors: The columns of competitors, each with any number of words in a cell. By default, those called
+            `competitors`, `cohort`, `rhyme`, `unrelated` or `distractor`, with or without a number.
+        cycles: By default `model.cycles`.
+        alignment: As in `Trace.watching`, but not `"max_post_hoc"`.
+        choice: `"forced"` among an item's words, or `"normal"` among all.
+        k: The response strength is `exp(k activation)`.
+        recognise: Whether `"activation"` or `"probability"` must exceed the threshold.
+        threshold: A word's recognition time is the first cycle at which that happens, or else NaN.
+        seed: For any noise, which differs from item to item.
+        progress: Whether to show a progress bar.
+    """
+    signals = {name: f"readout/{name}" for name in ("activation", "probability")}
+    if recognise not in signals:
+        raise ModelError(f"recognise is {recognise!r}. {suggestion(recognise, signals)}")
+    items = read_items(table, competitors)
+    numbers = np.full((len(items), max(len(item.words) for item in items)), -1)
+    for own, item in zip(numbers, items, strict=True):
+        own[: len(item.words)] = [model.lexicon.index(word) if word in model.lexicon else -1 for word in item.words]
+    known = np.flatnonzero(numbers[:, 0] >= 0)
+    if not known.size:
+        raise DataError(f"The lexicon has none of the targets: {', '.join(item.words[0] for item in items)}")
+
+    places = {str(place): items[known[0]].words[0] for place in range(numbers.shape[1])}
+    model = model.watching(places, alignment=alignment, choice=choice, k=k)
+    model, inputs = model.encode("input", [model.say(items[row].words[0]) for row in known])
+    conditions = {"input": inputs, "readout.items": numbers[known]}
+    duration = model.cycles if cycles is None else cycles
+    runs = sweep(model, {}, duration, conditions=conditions, record=signals, seed=seed, progress=progress)
+
+    pieces, run_of = [], {int(row): run for run, row in enumerate(known)}
+    for row, item in enumerate(items):
+        for place, (word, role) in enumerate(zip(item.words, item.roles, strict=True)):
+            piece = {"item": row + 1, "condition": item.condition, "target": item.words[0], "role": role, "word": word}
+            if row in run_of and numbers[row, place] >= 0:
+                course = {name: runs[name].values[run_of[row], :, place] for name in signals}
+                above = np.flatnonzero(course[recognise] > threshold)
+                piece |= {
+                    "cycle": np.arange(duration + 1),
+                    **course,
+                    "recognition_time": above[0] if above.size else None,
+                }
+                piece["status"] = runs["status"].values[run_of[row]]
+            else:
+                piece["status"] = [UNKNOWN_WORD if numbers[row, place] < 0 else UNKNOWN_TARGET]
+            pieces.append(pd.DataFrame(piece))
+    order = ["item", "condition", "target", "role", "word", "cycle", *signals, "recognition_time", "status"]
+    return pd.concat(pieces, ignore_index=True)[order].astype({"cycle": "Int64", "recognition_time": "Int64"})

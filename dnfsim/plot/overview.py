@@ -1,0 +1,30 @@
+"""A first look at everything that a run recorded."""
+
+import math
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from dnfsim.plot.fields import activation_map
+from dnfsim.plot.units import time_courses
+
+
+def overview(data: xr.Dataset) -> Figure:
+    """A panel for each recording: units against time, one axis over time, or else the last moment."""
+    recordings = [values.squeeze([d for d in values.dims[1:] if values.sizes[d] == 1]) for values in data.values()]
+    recordings = [values for values in recordings if "time" in values.dims]
+    columns = math.ceil(math.sqrt(len(recordings)))
+    rows = math.ceil(len(recordings) / columns)
+    figure = Figure(figsize=(4.5 * columns, 3.2 * rows), layout="constrained")
+    for number, values in enumerate(recordings, 1):
+        ax, values = figure.add_subplot(rows, columns, number), values.sortby("time")
+        if values.ndim == 1:
+            ax.plot(values["time"], values)
+            ax.set(xlabel="time")
+        elif values.ndim <= 3 and (named := [d for d in values.dims if values[d].dtype.kind in "UO"]):
+            time_courses(values.transpose("time", named[0], ...), ax)
+        else:
+            last = values.isel(time=-1)
+            activation_map(values if values.ndim == 2 else last.max(last.dims[:-2]), ax)
+        ax.set_title(str(values.name), parse_math=False)
+    return figure
