@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import proportions, run
 
 A, B = -10.0, 10.0
 EXCITATION = {"young": 9.0, "old": 19.0}
@@ -55,4 +55,10 @@ def study(participants: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    run(__doc__, "a_not_b", study, lambda ax: ax.set(xlabel="trial", ylabel="correct reaches", title="A-not-B"))
+    run(
+        __doc__,
+        "a_not_b",
+        study,
+        lambda table, ax: proportions(table, ax).set(xlabel="trial", ylabel="correct reaches", title="A-not-B"),
+        participants=300,
+    )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import proportions, run
 
 SET_SIZES, COLOURS, REPEATS = (1, 2, 3, 4, 5, 6), 9, 2
 
@@ -83,4 +83,10 @@ def study(participants: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    run(__doc__, "change_detection", study, lambda ax: ax.set(ylabel="correct answers", title="Change detection"))
+    run(
+        __doc__,
+        "change_detection",
+        study,
+        lambda table, ax: proportions(table, ax).set(ylabel="correct answers", title="Change detection"),
+        participants=300,
+    )

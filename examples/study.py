@@ -1,8 +1,9 @@
-"""The command line that the simulated studies share."""
+"""The command line that the studies share."""
 
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -10,15 +11,32 @@ from matplotlib.axes import Axes
 
 
 def run(
-    description: str | None, name: str, study: Callable[[int], pd.DataFrame], label: Callable[[Axes], object]
+    description: str | None,
+    name: str,
+    study: Callable[..., Any],
+    draw: Callable[..., object],
+    *,
+    report: Callable[[Any], str] = lambda table: table.round(2).to_string(),
+    panels: int = 1,
+    **options: Any,
 ) -> None:
-    """Print a study's summary, and plot each of its columns against its index."""
+    """Print `report(result)` and save `draw(result, *panels)`, for `result = study(**options)`.
+
+    Each option can be changed on the command line, and is given here with its default.
+    """
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--participants", type=int, default=300)
+    for option, default in options.items():
+        parser.add_argument(f"--{option}", type=type(default), default=default, help="default: %(default)s")
     parser.add_argument("--out", type=Path, default=f"{name}.png", help="the figure")
-    options = parser.parse_args()
-    summary = study(options.participants)
-    print(summary.round(2))
-    figure, ax = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
-    label(summary.rename(index=str).plot(ax=ax, marker="o", ylim=(-0.03, 1.03), xticks=range(len(summary))))
-    figure.savefig(options.out)
+    chosen = vars(parser.parse_args())
+    out = chosen.pop("out")
+    result = study(**chosen)
+    print(report(result))
+    figure, axes = plt.subplots(1, panels, figsize=(1.6 + 3.9 * panels, 3.6), layout="constrained", squeeze=False)
+    draw(result, *axes[0])
+    figure.savefig(out)
+
+
+def proportions(table: pd.DataFrame, ax: Axes) -> Axes:
+    """Each column against the rows, which are evenly spaced whatever their labels."""
+    return table.rename(index=str).plot(ax=ax, marker="o", ylim=(-0.03, 1.03), xticks=range(len(table)))

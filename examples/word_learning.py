@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import proportions, run
 
 WORDS, BLOCKS, IN_VIEW = 6, 8, (2, 3)
 FEATURES = 6.0 * np.arange(WORDS) + 3  # of each word's object
@@ -63,4 +63,10 @@ def study(participants: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    run(__doc__, "word_learning", study, lambda ax: ax.set(ylabel="looks at the named object", title="Word learning"))
+    run(
+        __doc__,
+        "word_learning",
+        study,
+        lambda table, ax: proportions(table, ax).set(ylabel="looks at the named object", title="Word learning"),
+        participants=300,
+    )

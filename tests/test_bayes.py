@@ -84,7 +84,9 @@ def test_the_sampler_converges_to_the_exact_version():
 
 
 def test_the_sampler_reads_letters():
-    network = dnf.multinomial_letters("O*", dnf.Lexicon(["ok", "or", "ax"], [1, 4, 3])).set({"word.weights.accuracy": 0.5})
+    network = dnf.multinomial_letters("O*", dnf.Lexicon(["ok", "or", "ax"], [1, 4, 3])).set(
+        {"word.weights.accuracy": 0.5}
+    )
     chains = dnf.sweep(dnf.GibbsSampler(network), {}, 60, measure="letter", repeats=3000)
     np.testing.assert_allclose(chains["letter"].mean("repeat"), dnf.simulate(network, 2)["letter"][-1], atol=0.03)
 

@@ -72,7 +72,11 @@ def run(heard, features, spread, words, frequencies, parameters, cycles, context
             net[p, s] -= v["gamma_p"] * (pooled[cells(s)].sum() - (s <= S - 2) * len(cells(s)) * at(P, p, s))
         for s in range(S):
             for p, towards, share, neighbour, side in contexts:
-                net[p, s] += share * at(P, neighbour, s + side * e) * (match[towards, s] - match[p, s])
+                scale = np.linalg.norm(features[p]) / np.linalg.norm(
+                    (1 - share) * features[p] + share * features[towards]
+                )
+                changed = scale * ((1 - share) * match[p, s] + share * match[towards, s])
+                net[p, s] += at(P, neighbour, s + side * e) * (changed - match[p, s])
             for p, q in allophones:
                 net[p, s] += v["gamma_p"] * len(cells(s)) * P[q, s]
         for w, s in np.ndindex(len(words), S - 1):

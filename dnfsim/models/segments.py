@@ -1,4 +1,4 @@
-"""Spoken input as text: phonemes, the steps of a continuum, and splices."""
+"""Spoken input as text: phonemes, the steps of a continuum, splices, and blends such as `{s?S}`."""
 
 import re
 from collections.abc import Sequence
@@ -44,10 +44,11 @@ def read_segments(text: str, symbols: Sequence[str], continuum: str | None) -> t
         token = tokens.pop(0)
         if token == "{":
             inside, tokens = tokens[:4], tokens[4:]
-            if inside[3:] != ["}"] or inside[1] not in list("0123456789"):
+            if inside[3:] != ["}"] or inside[1] not in list("0123456789?"):
                 raise DataError(f"{where} has a broken splice. Write a phoneme, one digit and a phoneme: {{k5t}}.")
-            shares.append([_pure(inside[0], symbols, where), _pure(inside[2], symbols, where)])
-            places.append(int(inside[1]))
+            first, last = (_pure(symbol, symbols, where) for symbol in inside[::2])
+            shares.append([(first + last) / 2] * 2 if inside[1] == "?" else [first, last])
+            places.append(-1 if inside[1] == "?" else int(inside[1]))
             continue
         if token not in steps and (token == "?" or token.isdigit()):
             lack = f"the continuum {continuum!r} has no such step" if steps else "there is no continuum, such as 'pb5'"

@@ -37,7 +37,7 @@ def assemble(model: "Trace") -> Network:
         parts, connections = parts | own_parts, connections | own_connections
     if model.contexts:
         shifts = context_shifts(model.contexts, model.symbols)
-        parts["context"] = weights.Compensation(model.axes("phoneme"), model.stride, shifts)
+        parts["context"] = weights.Compensation(model.axes("phoneme"), model.stride, shifts, model.hearing.features)
         connections |= {
             "neighbours": Connection("phoneme", "context"),
             "match": dataclasses.replace(connections["feature to phoneme"], target="context/match"),

@@ -37,7 +37,7 @@ def trace(
         lexicon: A `Lexicon`, or words to make one of. By default `trace_lexicon()`, or `english_lexicon()`
             if `word` is given.
         input: Phonemes, such as `"-bark-"` or `"- B IY K ER -"`. A digit or `?` is a step of the continuum,
-            and `{k5t}` is a splice.
+            `{k5t}` is a splice, and `{s?S}` lies halfway between two phonemes.
         word: In place of `input`, one or more words by their spelling. Silence is put around them.
         continuum: Two phonemes and a number of steps, such as `"pb5"`.
         phonology: By default TRACE's or the English one, whichever the lexicon is written in.

@@ -126,18 +126,27 @@ class AllophoneRefund(Projection):
 class Compensation(Part):
     """The change that active neighbours make to a phoneme's weights from the features, as extra input to it.
 
-    Its input is the phonemes' output, and the port `match` takes their input from the features.
+    A fully active neighbour turns the weights into the pattern that the phoneme has next to it, scaled to their
+    old length. The input is the phonemes' output, and the port `match` takes their input from the features.
     """
 
     stride: int = eqx.field(static=True)
     shifts: Parameter = parameter()
+    features: Parameter = parameter()
 
     def ports(self) -> dict[str, Axes]:
         return {"input": self.axes, "match": self.axes}
 
+    def derive(self, varied: frozenset[str]) -> jax.Array:
+        unchanged = np.eye(len(self.features))
+        blends, overlaps = unchanged + self.shifts, contract(self.features, "pdv", self.features, "rdv", "pr")
+        squares = (_dot(blends, overlaps) * blends).sum(-1)
+        ratios = jnp.where(squares > 0, jnp.diag(overlaps) / jnp.where(squares > 0, squares, 1.0), 1.0)
+        return blends * jnp.sqrt(ratios)[..., None] - unchanged
+
     def output(self, now: PartMoment) -> jax.Array:
         neighbours = jnp.stack([_delayed(now.input(), way * self.stride, self.shape[-1]) for way in (1, -1)])
-        return (contract(self.shifts, "cqpr", neighbours, "cqs", "prs") * now.input("match")).sum(1)
+        return (contract(now.derived, "cqpr", neighbours, "cqs", "prs") * now.input("match")).sum(1)
 
 
 class PhonemesToWords(Projection):
