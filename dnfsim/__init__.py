@@ -1,4 +1,4 @@
-"""Differentiable dynamic neural fields in JAX.
+"""Differentiable dynamic neural fields and interactive-activation models in JAX.
 
 The public names load on first use, because importing JAX takes seconds and `dnfsim --help` should not.
 """

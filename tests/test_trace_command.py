@@ -75,7 +75,7 @@ def test_items_make_a_tidy_table_and_unknown_words_are_listed(tmp_path):
     assert table.loc[table["status"] != "ok", "word"].tolist() == ["zzyx", "qqq", "candle"]
     np.testing.assert_allclose(ran.groupby(["item", "cycle"])["probability"].sum(), 1, atol=1e-5)
     target = ran[ran["word"] == "blicket"]
-    assert set(target["recognition_time"]) == {target.loc[target["activation"] > 0.5, "cycle"].min()}
+    assert set(target["recognition_time"]) == {target.loc[target["activation"] > 0.4, "cycle"].min()}
     assert matplotlib.image.imread("o.png").std() > 0.02
 
 

@@ -181,7 +181,7 @@ _file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=Fa
 @click.option("--choice", type=click.Choice(["forced", "normal"]), help="Among an item's words (the default), or all.")
 @click.option("--k", type=float, help="For items: the response strength is exp(k activation); default 7.")
 @click.option("--recognise", type=click.Choice(["activation", "probability"]), help="What must exceed --threshold.")
-@click.option("--threshold", type=float, help="For items: where a word counts as recognised; default 0.5.")
+@click.option("--threshold", type=float, help="For items: where a word counts as recognised; default 0.4.")
 @_out(help="A .npz, .nc or .png file; with --items, a .csv or .png file.")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="A .png file to draw as well.")
 def trace(**options: Any) -> Report:

@@ -47,7 +47,7 @@ def run_items(
     choice: str = "forced",
     k: float = 7.0,
     recognise: str = "activation",
-    threshold: float = 0.5,
+    threshold: float = 0.4,
     seed: int = 0,
     progress: bool = True,
 ) -> pd.DataFrame:
