@@ -47,7 +47,12 @@ def draw(answers: pd.DataFrame, *panels: Axes) -> None:
     for ax, name in zip(panels, answers.columns.unique(0), strict=True):
         for style, (label, curve) in zip(("o-", ":"), pd.DataFrame(answers[name]).items(), strict=False):
             for colour, word in enumerate(CONTEXTS):
-                ax.plot(curve[word], style, color=f"C{colour}" if label == "decision" else "0.4", label=word if label == "decision" else label if colour else None)
+                ax.plot(
+                    curve[word],
+                    style,
+                    color=f"C{colour}" if label == "decision" else "0.4",
+                    label=word if label == "decision" else label if colour else None,
+                )
         ax.set(title=name, xlabel="step from b to p", ylabel="P(p)", ylim=(-0.03, 1.03))
         ax.legend(fontsize="small", frameon=False)
 

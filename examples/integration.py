@@ -31,7 +31,9 @@ def study(steps: int) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
         data = predict(MODELS[maker](LISTENER, responses))
         start = MODELS[fitted](dict.fromkeys(LISTENER, np.linspace(0.3, 0.7, 7)), responses)
         free = {f"{source}.supports": (1e-3, 1 - 1e-3) for source in LISTENER}
-        best = dnf.fit(start, dnf.Observations({"response": data}, 1, conditions=dict(CELLS)), free, steps=steps)
+        best = dnf.fit(
+            start, dnf.Observations({"response": data}, 1, conditions=dict(CELLS)), free, steps=steps, errors=False
+        )
         results[count, maker] = data, predict(best.model)
     return results
 

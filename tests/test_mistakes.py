@@ -25,7 +25,7 @@ MISTAKES = [
     (lambda: fit_peak({"U.tau": (1, 20)}), "Did you mean 'u.tau'"),
     (lambda: small_field().set({"u.tau[2]": 1}), r"no element 'u.tau\[2\]'"),
     (lambda: small_field().set({"u.tau": [1, 2]}), "u.tau takes one number.*use sweep"),
-    (lambda: small_field().set({"u.tau": "fast"}), "Expected a number.*'fast'"),
+    (lambda: small_field().set({"u.tau": "fast"}), "u.*tau takes numbers.*'fast'"),
     (lambda: small_field(tau=-1), "u.tau is -1.*more than 0"),
     (lambda: small_field(tau=0), "u.tau is 0.*more than 0"),
     (lambda: small_field(tau=None), "Field 'u'"),
@@ -96,12 +96,11 @@ MISTAKES = [
     (lambda: dnf.sweep(small_field(), {}, 5, conditions={"u.tau": [5], "u.beta": [1, 2]}), "the lengths are"),
     (lambda: dnf.sweep(small_field(), {}, 5, repeats=0), "repeats is 0"),
     (lambda: dnf.sweep(small_field(), {}, 10_000, repeats=10**9, record="u"), "GB.*keep less"),
-    (lambda: fit_peak({"u.tau": (20, 30)}), "u.tau starts at 10, outside"),
     (lambda: fit_peak({"u.tau": (30, 2)}), "low < high"),
     (lambda: fit_peak({"u.tau": (2, 30)}, times=[1, 2]), r"'max:u' have shape \(\).*\(2,\)"),
     (
         lambda: dnf.fit(runaway().set({"u.self_excitation": 9}), dnf.Observations({"u": 1}, 99), {"u.tau": (1, 5)}),
-        "not finite at the start",
+        "not finite at any start",
     ),
 ]
 

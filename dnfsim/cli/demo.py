@@ -16,7 +16,7 @@ from dnfsim.cli.cues import scores
 from dnfsim.cli.main import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets.vowels import peterson_barney
-from dnfsim.fitting.fit import Fit
+from dnfsim.fitting.result import Fit
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.studies import fit_transform, sweep_accuracy

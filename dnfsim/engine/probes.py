@@ -64,11 +64,16 @@ def threshold_for(signal: str, threshold: Any) -> Any:
 
 
 class Signal(Probe):
-    """A signal by name, or with `max:`, `min:`, `mean:` or `sum:` before it, one number for all its sites."""
+    """A signal by name, or with `max:`, `min:`, `mean:` or `sum:` before it, one number for all its sites.
+
+    A `-` before either changes its sign.
+    """
 
     name: str = eqx.field(static=True)
 
     def __call__(self, view: View) -> jax.Array:
+        if self.name.startswith("-") and self.name not in view:
+            return -Signal(self.name[1:])(view)
         reduction, colon, signal = self.name.partition(":")
         if not colon or self.name in view:
             return view[self.name]
@@ -77,6 +82,8 @@ class Signal(Probe):
         return _REDUCTIONS[reduction](view[signal])
 
     def axes(self, view: View) -> Axes:
+        if self.name.startswith("-") and self.name not in view:
+            return Signal(self.name[1:]).axes(view)
         return () if ":" in self.name and self.name not in view else view.axes(self.name)
 
 

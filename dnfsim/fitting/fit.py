@@ -1,126 +1,212 @@
 """Fitting a model's parameters by gradient."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping
+from importlib.metadata import version
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.checks import check_values
-from dnfsim.core.errors import ModelError, positive_count
-from dnfsim.core.parameters import in_working_precision
-from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.bounds import Bounds, finite_ends
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
+from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
+from dnfsim.fitting.objective import Objective, losses
 from dnfsim.fitting.observations import Observations
-from dnfsim.fitting.search import Search
+from dnfsim.fitting.result import Fit, paths_with
+from dnfsim.fitting.solve import Outcome, Settings, solve
+from dnfsim.fitting.trials import Trials
+from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND, covariance, simulation_variance
 
-
-@dataclasses.dataclass(frozen=True)
-class Fit:
-    """The result of `fit`. Print it for a summary.
-
-    Attributes:
-        model: The model with the estimates in place.
-        estimates: The best values found, by path.
-        loss: The loss at those values.
-        history: The loss at each evaluation, the start first; NaN where a run failed.
-        converged: Whether the search came to rest before it ran out of steps. The minimum may be local.
-        blocked: Whether it stopped because runs fail just beyond the estimates, as when one outlasts `duration`.
-        on_bound: The paths whose estimate is on a bound.
-        without_effect: The paths whose gradient was 0 throughout, so that they were not fitted at all.
-    """
-
-    model: Any
-    estimates: dict[str, Any]
-    loss: float
-    history: np.ndarray
-    converged: bool
-    blocked: bool
-    on_bound: tuple[str, ...]
-    without_effect: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        ending = "converged" if self.converged else "NOT converged: try more steps"
-        if self.blocked:
-            ending = "NOT converged: further on, runs diverge or a read-out is NaN. Try a longer duration"
-        lines = [f"loss {self.history[0]:.4g} -> {self.loss:.4g} in {len(self.history)} evaluations, {ending}"]
-        width = max(map(len, self.estimates))
-        for path, value in self.estimates.items():
-            remark = "  (on a bound)" if path in self.on_bound else ""
-            remark = "  (no effect on the loss: not fitted)" if path in self.without_effect else remark
-            lines.append(f"  {path:{width}}  {np.array2string(np.asarray(value), precision=4)}{remark}")
-        return "\n".join(lines)
+FRESH_DRAWS = range(100, 104)
+"""The draws of the noise that a fit is reported on. Neither the search nor the standard errors use them."""
 
 
 def fit(
     model: Any,
-    target: Observations | Callable[[Any], jax.Array],
-    free: Mapping[str, tuple[float, float]],
+    target: Trials | Observations | Callable[[Any], jax.Array],
+    free: Mapping[str, tuple[float, float] | Free],
     *,
-    steps: int = 200,
-    learning_rate: float = 0.05,
+    starts: int = Settings.starts,
+    steps: int = Settings.steps,
+    learning_rate: float = Settings.learning_rate,
+    errors: bool = Settings.errors,
+    seed: int = Settings.seed,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Fit:
-    """Find the values of the free parameters that minimise a loss, starting from the model's own.
+    """Find the values of the free parameters that minimise a loss, and their standard errors.
 
-    Half of the steps go to Adam, and up to half to L-BFGS-B. No value outside the bounds is ever tried.
+    A fifth of the steps go to Adam from all starts, and up to the rest to L-BFGS-B from the best. No value outside the
+    bounds is ever tried.
 
     Args:
-        model: Any model.
-        target: `Observations`, or a loss of your own: a JAX function from the model to one number.
-        free: `(low, high)` by path. A bound may be infinite.
-        steps: About how many times the loss and its gradient may be evaluated.
+        model: Any model. Its own values are the first start.
+        target: `Trials`, `Observations`, or a loss of your own: a JAX function from the model to one number.
+        free: By path, `(low, high)` or a `Free`. A likelihood's own paths are like `likelihood.lapse`.
+        starts: How many points to start from. The others are the best of four times as many within the bounds.
+        steps: About how many times the loss and its gradient may be evaluated, one after another.
         learning_rate: Adam's first step, as a share of the distance between the bounds.
+        errors: Whether to work out standard errors, which takes three to five runs for each number that is fitted.
+        seed: For the starts. The noise has the target's seed.
+        checkpoint: A file that keeps the progress. The same call then resumes, and ends as it would have.
         progress: Whether to show a progress bar.
     """
+    settings = Settings(starts, steps, learning_rate, errors, seed)
+    return report(solve(objective_for(model, target, free), settings, checkpoint, progress), settings)
+
+
+def objective_for(model: Any, target: Any, free: Mapping[str, Any]) -> Objective:
+    """The arguments of `fit`, checked."""
     check_values(model)
-    bounds, steps = Bounds(model, free), positive_count("steps", steps)
-    if isinstance(target, Observations):
-        target = target.loss(model, {path: finite_ends(pair) for path, pair in free.items()})
+    if isinstance(target, Trials | Observations):
+        if not isinstance(model, Model):
+            raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+        data = target.prepare(model, as_free(free))
+        check_values({LIKELIHOOD[:-1]: data.design.likelihood})
+        check_values(model, step=data.design.batch.protocol.solver_step)
+        return Objective.of_data(data, as_free(free))
     if not callable(target):
-        raise ModelError(f"Cannot fit to a {type(target).__name__}. Pass Observations, or a loss function.")
-    arrays, static = eqx.partition(in_working_precision((model, target, bounds)), eqx.is_array)
-    problem = eqx.combine(jax.device_put(arrays), static)
+        raise ModelError(f"Cannot fit to a {type(target).__name__}. Pass Trials, Observations or a loss function.")
+    return Objective.of_own_loss(model, target, as_free(free))
 
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = jax.device_get(_value_and_gradient(in_working_precision(point), *problem))
-        return float(loss), gradient.astype(np.float64)
 
-    low, high = bounds.coordinates(bounds.low), bounds.coordinates(bounds.high)
-    with progress_bar(steps, "fit", "step", progress) as bar:
-        search = Search(evaluate, bounds.start(model), low, high, bar)
-        if not np.isfinite(search.loss):
-            raise ModelError(
-                "The loss or its gradient is not finite at the start. Simulate the model as it is: a run may "
-                "diverge, have too long a step, or lack the peak or crossing that a read-out needs. Onsets "
-                "and offsets have a gradient only with fixed steps."
-            )
-        search.descend(steps // 2, learning_rate)
-        converged = search.polish(steps - steps // 2)
-        blocked = search.is_blocked()
-
-    estimates = {path: value[()] for path, value in bounds.values(search.best).items()}
-    on_bound = bounds.split((search.best <= low) | (search.best >= high))
+def report(outcome: Outcome, settings: Settings) -> Fit:
+    """Everything that is said of a solution."""
+    posterior, best, *_ = outcome.solution
+    objective, space = posterior.objective, posterior.objective.space
+    errors, remarks, parameters = _errors(outcome, settings.errors)
+    values = space.origin + space.scale * best.place
+    means = {
+        s.path: v.mean(0) if s.levels else v for s, v in zip(space.slots, space.split(values).values(), strict=True)
+    }
+    its = {
+        path.removeprefix(LIKELIHOOD): means.pop(path)
+        for path in list(means)
+        if objective.data and path.startswith(LIKELIHOOD)
+    }
+    bounds = {
+        name: space.origin + space.scale * own
+        for name, own in (("lower bound", space.low), ("upper bound", space.high))
+    }
+    recorded: dict[str, Any] = dataclasses.asdict(settings) | {
+        "loss": "loss",
+        "free": {path: _plain(own) for path, own in objective.free.items()},
+        "precision": str(jnp.result_type(float)),
+        "versions": {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "numpy", "scipy")},
+    }
+    scores: dict[str, Any] = {
+        "loss": best.value,
+        "search_loss": best.value,
+        "log_likelihood": np.nan,
+        "observations": np.nan,
+        "notes": [],
+    }
+    if objective.data is not None:
+        likelihood = paths.replace(objective.data.design.likelihood, its)
+        scores, recorded = _scores(outcome, likelihood), recorded | _provenance(objective, likelihood)
     return Fit(
-        model=paths.replace(model, estimates),
-        estimates=estimates,
-        loss=search.loss,
-        history=np.array(search.history),
-        converged=converged and not blocked,
-        blocked=blocked,
-        on_bound=tuple(path for path, flags in on_bound.items() if flags.any()),
-        without_effect=tuple(path for path, flags in bounds.split(search.has_mattered).items() if not flags.any()),
+        model=paths.replace(objective.model, means),
+        estimates=space.labelled(values),
+        standard_errors=space.labelled(errors),
+        parameters=parameters + objective.squares,
+        spreads={
+            s.path: float(posterior.spreads[s.path] * space.scale[s.first])
+            for s in space.slots
+            if s.path in posterior.spreads
+        },
+        converged=bool(outcome.converged),
+        blocked=outcome.blocked,
+        left_out=objective.data.left_out if objective.data else {},
+        history=np.array(outcome.search.history),
+        settings=recorded,
+        columns={"parameter": space.names(), "estimate": values, "standard_error": errors, "remark": remarks} | bounds,
+        solution=outcome.solution,
+        **scores,
+        **paths_with(remarks, [slot.path for slot in space.slots for _ in range(int(np.prod(slot.shape)))]),
     )
 
 
-@eqx.filter_jit
-@jax.value_and_grad
-def _value_and_gradient(point: jax.Array, model: Any, loss: Callable[[Any], jax.Array], bounds: Bounds) -> jax.Array:
-    value = loss(paths.replace(model, bounds.values(point)))
-    if jnp.shape(value) != ():
-        raise ModelError(f"The loss has shape {jnp.shape(value)}. Return one number, such as its mean.")
-    return value
+def _errors(outcome: Outcome, wanted: bool) -> tuple[np.ndarray, list[str], float]:
+    """Each coordinate's standard error and remark, and the number of parameters."""
+    (posterior, best, _, noisy), known = outcome.solution, outcome.information
+    objective, space = posterior.objective, posterior.objective.space
+    near = 1e-6 * np.isfinite(space.high - space.low)
+    on_bound = (best.place <= space.low + near) | (best.place >= space.high - near)
+    remarks = np.select([~outcome.search.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
+    errors, parameters = np.full(len(remarks), np.nan), float(outcome.search.has_mattered.sum())
+    if known is None:
+        return errors, remarks, parameters
+    curvature = known.matrix + posterior.curvature(best.place)
+    if posterior.is_penalised:
+        parameters = float(np.trace(np.linalg.pinv(curvature, hermitian=True) @ known.matrix))
+    if wanted and outcome.converged:
+        noise = simulation_variance(objective, best.place, known.variance) if noisy else np.zeros_like(curvature)
+        matrix, remarks = covariance(curvature, noise, remarks, space.names(), space.high - space.low)
+        errors = np.sqrt(np.diag(matrix)) * space.scale
+    return errors, remarks, parameters
+
+
+def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
+    posterior, best, _, noisy = outcome.solution
+    objective, data = posterior.objective, posterior.objective.responses
+
+    def loss(predictions: Any) -> float:
+        total = float(data.frequencies @ losses(objective.terms(best.place, predictions), objective.squares))
+        return total / objective.count if objective.squares else total + data.constant
+
+    own = objective.predict(best.place, [objective.draw])
+    fresh = objective.predict(best.place, [objective.draw + draw for draw in FRESH_DRAWS]) if noisy else own
+    value, notes = (
+        loss(fresh),
+        likelihood.remarks(jax.tree.map(lambda values: values[data.cells], fresh), data.observed),
+    )
+    if noisy:
+        notes.append(
+            f"That loss is from {len(FRESH_DRAWS) * data.design.repeats:,} fresh runs of each condition. On the "
+            f"{data.design.repeats:,} that the search used, it is {loss(own):.7g}."
+        )
+    if objective.squares and (missing := int((~data.observed["present"]).sum())):
+        notes.append(f"{missing} missing value(s) are left out.")
+    surprise = objective.count / 2 * (np.log(2 * np.pi * max(value, 1e-300)) + 1) if objective.squares else value
+    return {
+        "loss": value,
+        "search_loss": loss(own),
+        "log_likelihood": -float(surprise),
+        "observations": objective.count,
+        "notes": notes,
+    }
+
+
+def _provenance(objective: Objective, likelihood: Any) -> dict[str, Any]:
+    data, design = objective.responses, objective.responses.design
+    stepper = design.batch.protocol.stepper
+    return {
+        "loss": "mean squared error" if objective.squares else "negative log likelihood",
+        "likelihood": type(likelihood).__name__.lstrip("_"),
+        "likelihood parameters": {
+            path: np.asarray(entry.value).tolist() for path, entry in paths.entries(likelihood).items()
+        },
+        "columns": [*getattr(likelihood, "columns", list)(), *data.columns],
+        "conditions": list(design.conditions),
+        "duration": design.batch.protocol.steps * design.batch.protocol.dt,
+        "dt": design.batch.protocol.dt,
+        "solver": type(getattr(stepper, "solver", stepper)).__name__,
+        "repeats": design.repeats,
+        "noise key": jax.random.key_data(design.batch.key).tolist(),
+        "data": None if data.table is None else data.table.source,
+        "data sha256": data.digest,
+    }
+
+
+def _plain(free: Free) -> dict[str, Any]:
+    prior = (
+        getattr(free.prior, "__name__", "a function")
+        if callable(free.prior)
+        else free.prior and list(map(float, free.prior))
+    )
+    return {"low": float(free.low), "high": float(free.high), "by": free.by, "pooled": free.pooled, "prior": prior}

@@ -1,8 +1,9 @@
 """Observed values, and the squared error between them and a model."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -12,16 +13,19 @@ import numpy as np
 from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import as_array
-from dnfsim.engine.batch import Batch, condition_count, value_lists
+from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.protocol import plan
-from dnfsim.engine.run import Snapshot
+from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
+from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.free import Free
+from dnfsim.fitting.likelihood import Observed, Scoring, Terms
 
 
 @dataclasses.dataclass(frozen=True)
 class Observations:
-    """Values for `fit` to match by least squares, and the runs that should produce them.
+    """Arrays for `fit` to match by least squares, and the runs that should produce them. For tables, see `Trials`.
 
     Args:
         values: Arrays by label: conditions first, then times, then the signal's own axes. NaN is missing.
@@ -48,61 +52,57 @@ class Observations:
     start: Snapshot | None = None
     seed: Seed = 0
 
-    def loss(self, model: Model, bounds: Mapping[str, np.ndarray]) -> "SquaredError":
-        """The loss as a function of the model, checked for free parameters within these bounds."""
-        if twice := bounds.keys() & self.conditions.keys():
+    def prepare(self, model: Model, free: Mapping[str, Free]) -> Data:
+        """The values and the runs that they call for, all checked."""
+        if twice := free.keys() & self.conditions.keys():
             raise ModelError(f"{min(twice)} is both free and set by conditions. Keep it in one.")
         for label in self.measure.keys() - self.values.keys():
             raise ModelError(f"There are no values for the measure {label!r}. {suggestion(label, self.values)}")
-        observed = {label: as_array(values) for label, values in self.values.items()}
+        observed = {label: np.asarray(as_array(values)) for label, values in self.values.items()}
         if not any(np.isfinite(values).any() for values in observed.values()):
             raise DataError("There is nothing to fit: every observed value is missing.")
+        model, conditions = encoded(model, self.conditions)
         probes = {label: self.measure.get(label, label) for label in observed}
         kept = {"measure": probes} if self.times is None else {"record": probes, "times": self.times}
         protocol = plan(model, self.duration, dt=self.dt, solver=self.solver, **kept)
-        value_lists(model, bounds, protocol.solver_step)
-        conditions = value_lists(model, self.conditions, protocol.solver_step)
-        runs = condition_count(conditions) * positive_count("repeats", self.repeats)
-        batch = Batch(model, protocol, as_start(self.start), as_key(self.seed))
-        return SquaredError(batch, observed, conditions, np.arange(runs).reshape(-1, self.repeats))
-
-
-class SquaredError(eqx.Module):
-    """The mean squared error over all observed values; NaN if a run fails. Positions on a ring wrap.
-
-    Attributes:
-        numbers: Each run's number, by condition and repeat.
-    """
-
-    batch: Batch
-    observed: dict[str, Any]
-    conditions: dict[str, Any]
-    numbers: Any
-
-    def __call__(self, model: Model) -> jax.Array:
-        batch = dataclasses.replace(self.batch, model=model)
-        runs = jax.vmap(jax.vmap(batch.run, (None, 0)))(self.conditions, self.numbers)
-        squares, count = jnp.zeros(()), jnp.zeros((), int)
-        for label, observed in self.observed.items():
-            period = batch.protocol.recorders[label].probe.period(model.signals())
-            predicted = _mean_of_repeats(runs[label], period)
-            predicted = predicted if self.conditions else predicted[0]
-            if predicted.shape != observed.shape:
+        conditions = value_lists(model, conditions, protocol.solver_step)
+        batch, count = Batch(model, protocol, as_start(self.start), as_key(self.seed)), condition_count(conditions)
+        for label, shape in eqx.filter_eval_shape(Batch.run, batch, {}, np.int32(0)).values.items():
+            if observed[label].shape != (wanted := (count,) * bool(conditions) + shape.shape):
                 raise DataError(
-                    f"The values of {label!r} have shape {observed.shape}, but the model gives "
-                    f"{predicted.shape}. Put conditions first, then times, then the signal's axes."
+                    f"The values of {label!r} have shape {observed[label].shape}, but the model gives {wanted}. "
+                    "Put conditions first, then times, then the signal's axes."
                 )
-            present = ~jnp.isnan(observed)
-            residuals = jnp.where(present, predicted - observed, 0.0)
-            if period is not None:
-                residuals -= period * jnp.round(residuals / period)
-            squares += (residuals**2).sum()
-            count += present.sum()
-        return jnp.where(runs.ok.all(), squares / count, jnp.nan)
+        signals = model.signals()
+        squares = _Squares(tuple((label, protocol.recorders[label].probe.period(signals)) for label in observed))
+        cells = {path: values[:, None] for path, values in conditions.items()}
+        design = Design(batch, squares, cells, {}, {}, (count, 1), positive_count("repeats", self.repeats), ())
+        flat = np.concatenate([values.reshape(count, -1) for values in observed.values()], axis=1)
+        rows = {"values": np.nan_to_num(flat), "present": ~np.isnan(flat)}
+        return Data(design, rows, np.arange(count), np.ones(count), {}, hashlib.sha256(flat.tobytes()).hexdigest())
 
 
-def _mean_of_repeats(values: jax.Array, period: float | None) -> jax.Array:
-    if period is None:
-        return values.mean(1)
-    angles = 2 * jnp.pi / period * values
-    return jnp.arctan2(jnp.sin(angles).mean(1), jnp.cos(angles).mean(1)) * period / (2 * jnp.pi)
+class _Squares(Scoring):
+    """The differences from the mean of the runs. Positions on a ring are averaged and compared the short way round."""
+
+    squares: ClassVar[bool] = True
+
+    periods: tuple[tuple[str, float | None], ...] = eqx.field(static=True)
+
+    def predict(self, runs: Run) -> dict[str, jax.Array]:
+        means = {}
+        for label, period in self.periods:
+            values = runs[label].reshape(len(runs[label]), -1)
+            means[label] = (values if period is None else jnp.exp(2j * jnp.pi / period * values)).mean(0)
+        return means
+
+    def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
+        residuals, first = [], 0
+        for label, period in self.periods:
+            values = observed["values"][first : (first := first + len(prediction[label]))]
+            if period is None:
+                residuals.append(prediction[label] - values)
+            else:
+                turn = 2 * jnp.pi / period
+                residuals.append(jnp.angle(prediction[label] * jnp.exp(-1j * turn * values)) / turn)
+        return Terms(jnp.where(observed["present"], jnp.concatenate(residuals), 0.0), observed["present"])

@@ -1,101 +1,174 @@
-"""The optimiser loop: Adam to cross plateaus, then L-BFGS-B to finish."""
+"""The optimiser: Adam from many starts to cross plateaus, then L-BFGS-B to finish."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import scipy.optimize
+import scipy.stats
 from tqdm.auto import tqdm
 
-ValueAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
+ValuesAndGradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _ADAM = optax.scale_by_adam(b2=0.95, eps=1e-20)  # a short memory gets over the huge gradient of a cliff
 _adam_direction = jax.jit(_ADAM.update)
+_CANDIDATES = 4  # for each start
+_STEEPEST = 5.0  # times the gradient before
+
+
+class Point(NamedTuple):
+    """A place, with the function's value and gradient there. The value is infinite where the function fails."""
+
+    place: np.ndarray
+    value: float
+    gradient: np.ndarray
 
 
 class Search:
-    """Minimises a function within a box, and remembers the best point that it has seen.
+    """Minimises a function within a box.
 
     Attributes:
-        best: That point.
-        loss: The function's value there.
-        gradient: Its gradient there.
         history: The value at every evaluation, NaN where it or its gradient was not finite.
         has_mattered: For each coordinate, whether its gradient has ever been other than 0.
     """
 
     def __init__(
-        self, function: ValueAndGradient, start: np.ndarray, low: np.ndarray, high: np.ndarray, bar: tqdm
+        self, function: ValuesAndGradients, low: np.ndarray, high: np.ndarray, bar: tqdm | None = None
     ) -> None:
-        self._function, self._low, self._high, self._bar = function, low, high, bar
-        self.best, self.loss, self.gradient = start, np.inf, np.zeros_like(start)
+        self.function, self.low, self.high, self._bar = function, low, high, bar
         self.history: list[float] = []
-        self.has_mattered = np.zeros(start.shape, bool)
-        self._evaluate(start)
+        self.has_mattered = np.zeros(low.shape, bool)
+        self._least = np.inf
 
-    def _evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = self._function(point)
-        if np.isfinite(loss) and np.isfinite(gradient).all():
-            self.has_mattered |= gradient != 0
-            if loss < self.loss:
-                self.best, self.loss, self.gradient = point.copy(), loss, gradient
-        else:
-            loss = np.nan
-        self.history.append(loss)
-        self._bar.set_postfix_str(f"loss {self.loss:.5g}", refresh=False)
-        self._bar.update()
-        return loss, gradient
+    def evaluate(self, places: np.ndarray) -> list[Point]:
+        """The function at some places, in one batch."""
+        values, gradients = self.function(places)
+        sound = np.isfinite(values) & np.isfinite(gradients).all(1)
+        values, gradients = np.where(sound, values, np.inf), np.where(sound[:, None], gradients, 0.0)
+        self.has_mattered |= (gradients != 0).any(0)
+        self.history += np.where(sound, values, np.nan).tolist()
+        self._least = min(self._least, values.min())
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"loss {self._least:.6g}", refresh=False)
+            self._bar.update()
+        return [Point(*each) for each in zip(places.copy(), values.tolist(), gradients, strict=True)]
 
-    def is_blocked(self) -> bool:
-        """Whether the best point is no minimum but the edge of a region where the function fails."""
-        downhill = np.clip(self.best - 1e-3 * np.sign(self.gradient), self._low, self._high)
-        return bool(np.isnan(self.history).any() and np.isnan(self._evaluate(downhill)[0]))
+    def at(self, place: np.ndarray) -> Point:
+        """The function at the nearest place within the box."""
+        return self.evaluate(np.clip(place, self.low, self.high)[None])[0]
 
-    def descend(self, steps: int, learning_rate: float) -> None:
-        """Projected Adam with a decaying rate. After a failed run it goes back to the best point, slower."""
-        point, gradient, state = self.best, self.gradient, _ADAM.init(self.best)
+    def starts(self, first: np.ndarray, count: int, seed: int) -> list[Point]:
+        """`first`, and the best of some places spread over the box. Any at which the function fails are left out."""
+        spread = scipy.stats.qmc.LatinHypercube(len(first), seed=seed).random(_CANDIDATES * (count - 1))
+        around = first + (2 * spread - 1) * np.maximum(np.abs(first), 1)
+        places = np.clip(np.where(np.isfinite(self.high - self.low), spread, around), self.low, self.high)
+        own, *others = self.evaluate(np.vstack([first, places]))
+        return [point for point in [own, *sorted(others, key=_value)] if point.value < np.inf][:count]
+
+    def descend(self, starts: list[Point], steps: int, learning_rate: float) -> list[Point]:
+        """Projected Adam from all starts at once. Returns the best point that each has seen, the lowest first.
+
+        The worse half are stopped after a third of the steps, and again after two thirds. A start whose run
+        fails goes back to its best point, and on more slowly.
+        """
+        best, now, going = list(starts), list(starts), np.arange(len(starts))
+        rates, limits = np.full(len(starts), learning_rate), np.full(len(starts), np.inf)
+        state = _ADAM.init(np.array([point.place for point in now]))
         for step in range(steps):
-            direction, state = _adam_direction(gradient, state)
-            rate = learning_rate * (1 + np.cos(np.pi * step / steps)) / 2
-            point = np.clip(point - rate * np.asarray(direction), self._low, self._high)
-            loss, gradient = self._evaluate(point)
-            if np.isnan(loss):
-                point, gradient, state = self.best, self.gradient, _ADAM.init(self.best)
-                learning_rate /= 2
+            if step in (steps // 3, 2 * steps // 3):
+                going = np.array(sorted(going, key=lambda start: best[start].value)[: max(len(going) // 2, 2)])
+            places, gradients = np.array([p.place for p in now]), np.array([p.gradient for p in now])
+            norms = np.linalg.norm(gradients, axis=1) + 1e-300
+            clipped = np.minimum(norms, limits)
+            directions, state = _adam_direction(gradients * (clipped / norms)[:, None], state)
+            limits = np.where(norms > 1e-300, _STEEPEST * clipped, np.inf)
+            moves = (rates * (1 + np.cos(np.pi * step / steps)) / 2)[:, None] * np.asarray(directions)
+            for start, point in zip(
+                going, self.evaluate(np.clip(places - moves, self.low, self.high)[going]), strict=True
+            ):
+                best[start] = min(best[start], point, key=_value)
+                now[start] = point if point.value < np.inf else best[start]
+                rates[start] /= 1 if point.value < np.inf else 2
+        return sorted(best, key=_value)
 
-    def polish(self, evaluations: int) -> bool:
-        """L-BFGS-B from the best point. Returns whether it came to rest within about that many evaluations."""
+    def polish(self, best: Point, evaluations: int) -> tuple[Point, bool]:
+        """L-BFGS-B. Returns the best point, and whether it came to rest within about that many evaluations."""
         limit, at_rest = len(self.history) + evaluations, False
         while (left := limit - len(self.history)) > 0:
-            before = self.loss
-            if not self._quasi_newton(left):
-                return at_rest
+            before = best.value
+            best, stopped = self._quasi_newton(best, left)
+            if not stopped:
+                break
             at_rest = True
             # Its stopping rule is relative to the loss it began with, so a much lower loss deserves another go.
-            if before - self.loss <= 0.9 * abs(before):
+            if before - best.value <= 0.9 * abs(before):
                 break
-        return at_rest
+        return best, at_rest
 
-    def _quasi_newton(self, evaluations: int) -> bool:
-        unit = abs(self.loss) or 1.0
+    def _quasi_newton(self, start: Point, evaluations: int) -> tuple[Point, bool]:
+        unit, seen = abs(start.value) or 1.0, [start]
 
-        def scaled(point: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, gradient = self._evaluate(point)
-            return (2.0, np.zeros_like(point)) if np.isnan(loss) else (loss / unit, gradient / unit)
+        def scaled(place: np.ndarray) -> tuple[float, np.ndarray]:
+            seen.append(start if np.array_equal(place, start.place) else self.at(place))
+            return seen[-1].value / unit if seen[-1].value < np.inf else 2.0, seen[-1].gradient / unit
 
         result = scipy.optimize.minimize(
             scaled,
-            self.best,
+            start.place,
             jac=True,
             method="L-BFGS-B",
-            bounds=scipy.optimize.Bounds(self._low, self._high),
+            bounds=scipy.optimize.Bounds(self.low, self.high),
             options={
                 "maxfun": evaluations,
+                "maxcor": 40,
                 "maxls": 10,
                 "gtol": 1e-7,
                 "ftol": 10 * float(np.finfo(jnp.result_type(float)).eps),
             },
         )
-        return bool(result.status != 1)  # status 2 is a line search that rounding has brought to a halt
+        return min(seen, key=_value), bool(result.status != 1)  # status 2 is a line search halted by rounding
+
+    def is_blocked(self, best: Point) -> bool:
+        """Whether a point is no minimum but the edge of a region where the function fails."""
+        return bool(
+            np.isnan(self.history).any() and self.at(best.place - 1e-3 * np.sign(best.gradient)).value == np.inf
+        )
+
+    def held(self, point: Point) -> np.ndarray:
+        """Which coordinates are on a bound, and pushed against it."""
+        return ((point.place <= self.low) & (point.gradient >= 0)) | (
+            (point.place >= self.high) & (point.gradient <= 0)
+        )
+
+    def newton_step(self, point: Point, curvature: np.ndarray) -> np.ndarray:
+        """To the minimum of a quadratic with this curvature, along the directions that have any."""
+        step, moving = np.zeros_like(point.place), ~self.held(point) & (np.diag(curvature) > 0)
+        scale = np.sqrt(np.diag(curvature)[moving])
+        inverse = np.linalg.pinv(curvature[np.ix_(moving, moving)] / np.outer(scale, scale), 1e-7, hermitian=True)
+        step[moving] = -inverse @ (point.gradient[moving] / scale) / scale
+        return step
+
+    def newton(self, best: Point, curvature: np.ndarray, enough: float, rounds: int = 20) -> Point:
+        """Quasi-Newton steps from a known curvature, until less than `enough` is left to gain or none gains."""
+        for _ in range(rounds):
+            step = self.newton_step(best, curvature)
+            if -step @ best.gradient / 2 < enough:
+                break
+            tried = (self.at(best.place + share * step) for share in (1, 0.3, 0.05))
+            if (better := next((point for point in tried if point.value < best.value), None)) is None:
+                break
+            moved, change = better.place - best.place, better.gradient - best.gradient
+            if moved @ change > 0.2 * (expected := moved @ curvature @ moved) > 0:  # the BFGS update
+                pushed = curvature @ moved
+                curvature = (
+                    curvature + np.outer(change, change) / (moved @ change) - np.outer(pushed, pushed) / expected
+                )
+            best = better
+        return best
+
+
+def _value(point: Point) -> float:
+    return point.value

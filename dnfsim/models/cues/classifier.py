@@ -45,5 +45,5 @@ def train_layer(values: np.ndarray, categories: np.ndarray, progress: bool) -> t
     layer = {"weights": np.zeros((cues, count)), "biases": np.full(count, -5.0)}
     loss = _Surprise(values @ whitening, whitening, categories)
     free = dict.fromkeys(layer, (-np.inf, np.inf))
-    best = fit(layer, loss, free, steps=1000, learning_rate=0.3, progress=progress).estimates
+    best = fit(layer, loss, free, starts=1, steps=1000, learning_rate=0.3, progress=progress).estimates
     return whitening @ best["weights"], best["biases"]

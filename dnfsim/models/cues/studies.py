@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from dnfsim.engine.probes import View
-from dnfsim.fitting.fit import Fit, fit
+from dnfsim.fitting.fit import fit
 from dnfsim.fitting.observations import Observations
+from dnfsim.fitting.result import Fit
 from dnfsim.models.cues.circuit import DURATION, cue_value
 from dnfsim.models.cues.listener import Listener
 from dnfsim.models.cues.tokens import Tokens
@@ -32,7 +33,7 @@ def fit_transform(listener: Listener, tokens: Tokens, free: Mapping[str, tuple[f
         measure={"compensated": _compensated},
         conditions=listener.inputs(tokens),
     )
-    return fit(listener.network, exact, free, steps=steps)
+    return fit(listener.network, exact, free, starts=1, steps=steps, errors=False)
 
 
 def _compensated(view: View) -> jax.Array:

@@ -14,7 +14,13 @@ from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.model import Trace
 from dnfsim.models.trace.speech import Context
 
-ENGLISH_PARAMETERS: dict[str, Any] = {"alpha_pw": 0.04, "alpha_wp": 0.005, "gamma_w": 0.015, "decay_w": 0.035, "bias": 0.02}
+ENGLISH_PARAMETERS: dict[str, Any] = {
+    "alpha_pw": 0.04,
+    "alpha_wp": 0.005,
+    "gamma_w": 0.015,
+    "decay_w": 0.035,
+    "bias": 0.02,
+}
 """What differs from jTRACE's defaults under the 39 phonemes of English."""
 
 _RESERVED = {"feature", "phoneme", "word", "input", "context", "readout", "learned"}

@@ -1,0 +1,95 @@
+"""Resuming a fit. The search is deterministic, so it is enough to remember what each evaluation gave."""
+
+import hashlib
+import os
+import re
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from dnfsim.core.errors import DnfsimError
+from dnfsim.fitting.search import ValuesAndGradients
+from dnfsim.io.results import write_npz
+
+_SECONDS = 5.0
+
+
+def fingerprint(problem: Any) -> str:
+    """A hash of a tree's structure and values that is the same in every process."""
+    digest = hashlib.sha256()
+    for keys, leaf in jax.tree.leaves_with_path(problem):
+        if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            leaf = jax.random.key_data(leaf)
+        code = getattr(leaf, "__code__", None)
+        text = repr((code.co_code, code.co_consts) if code else leaf)
+        digest.update(jax.tree_util.keystr(keys).encode())
+        digest.update(np.asarray(leaf).tobytes() if eqx.is_array(leaf) else re.sub(r" at 0x\w+", "", text).encode())
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """A file of evaluations, which is written every few seconds and when the `with` block ends.
+
+    Args:
+        path: The file; or `None`, to remember nothing.
+        problem: Everything that the evaluations depend on. A file made for another problem is refused.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None, problem: Any) -> None:
+        self._path, self._written, self._replayed = None if path is None else Path(path), time.monotonic(), 0
+        self._rows: list[np.ndarray] = []
+        if self._path is None:
+            return
+        self._fingerprint = fingerprint(problem)
+        if not self._path.exists():
+            self._write()  # a folder that cannot be written to shows now
+            return
+        try:
+            with np.load(self._path) as saved:
+                theirs, self._rows = saved["fingerprint"].item(), list(saved["evaluations"])
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise DnfsimError(f"{path} is not a fit's checkpoint. Choose another name.") from None
+        if theirs != self._fingerprint:
+            raise self._mismatch()
+
+    def _mismatch(self) -> DnfsimError:
+        return DnfsimError(
+            f"{self._path} is from a fit of another model, data or settings. Delete it, or choose another name."
+        )
+
+    def remembering(self, function: ValuesAndGradients) -> ValuesAndGradients:
+        """The function, answered from the file for as long as that lasts."""
+        if self._path is None:
+            return function
+
+        def remembered(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            first, count = self._replayed, places.shape[1]
+            rows = np.array(self._rows[first : first + len(places)])
+            if not first and len(rows):  # the fingerprint cannot see inside a user's own code
+                if not np.allclose(function(places[:1])[0], rows[0, count], rtol=1e-4, equal_nan=True):
+                    raise self._mismatch()
+            if len(rows) != len(places) or not np.array_equal(rows[:, :count], places):
+                rows = np.column_stack([places, *function(places)])
+                self._rows[first:] = rows
+                if time.monotonic() - self._written > _SECONDS:
+                    self._write()
+            self._replayed += len(places)
+            return rows[:, count], rows[:, count + 1 :]
+
+        return remembered
+
+    def _write(self) -> None:
+        if self._path is not None:
+            write_npz({"fingerprint": np.array(self._fingerprint), "evaluations": np.array(self._rows)}, self._path)
+            self._written = time.monotonic()
+
+    def __enter__(self) -> "Checkpoint":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._write()

@@ -1,0 +1,198 @@
+"""The loss and its gradient at points of a `Space`, computed in blocks on all cores."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core import paths
+from dnfsim.core.errors import ModelError
+from dnfsim.core.limits import require_memory
+from dnfsim.core.model import Model
+from dnfsim.core.parameters import in_working_precision
+from dnfsim.engine.batch import state_size
+from dnfsim.engine.batching import RowProgram, even_chunk, on_cpu
+from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
+from dnfsim.fitting.likelihood import Observed, Scoring, Terms
+
+
+class _OwnLoss(eqx.Module):
+    model: Any
+    loss: Callable[[Any], jax.Array]
+    space: Space
+
+    def __call__(self, point: jax.Array, block: Any, draw: Any) -> jax.Array:
+        value = self.loss(paths.replace(self.model, self.space.values(point)))
+        if jnp.shape(value) != ():
+            raise ModelError(f"The loss has shape {jnp.shape(value)}. Return one number, such as its mean.")
+        return value
+
+
+class _Blocks(eqx.Module):
+    """The sequences in blocks of `size`, and the responses by block, padded with ones that count 0 times."""
+
+    design: Design
+    space: Space
+    observed: Observed
+    cells: Any
+    frequencies: Any
+    size: int = eqx.field(static=True)
+
+    def predict(self, point: jax.Array, block: jax.Array, draw: jax.Array) -> Any:
+        sequences = jnp.minimum(block * self.size + jnp.arange(self.size), self.design.shape[0] - 1)
+        predictions = jax.vmap(self.design.predict, (None, 0, None))(self.space.values(point), sequences, draw)
+        return jax.tree.map(lambda values: values.reshape(-1, *values.shape[2:]), predictions)
+
+    def __call__(self, point: jax.Array, block: jax.Array, draw: jax.Array) -> jax.Array:
+        own = jax.tree.map(lambda values: jnp.asarray(values)[block], (self.cells, self.observed, self.frequencies))
+        first, predictions = block * self.size * self.design.shape[1], self.predict(point, block, draw)
+        terms = self.design.each(_terms, self.space.values(point), predictions, own[0], first, own[1])
+        return (own[2] * losses(terms, self.design.likelihood.squares)).sum()
+
+
+def _terms(likelihood: Scoring, prediction: Any, observed: Observed) -> Terms:
+    """A response's terms as three arrays of one length."""
+    values, weights, expected = likelihood.terms(prediction, observed)
+    arrays = jnp.broadcast_arrays(values, weights, weights if expected is None else expected)
+    return Terms(*(jnp.ravel(array).astype(float) for array in arrays))
+
+
+def losses(terms: Terms, squares: bool) -> Any:
+    """What each response adds to the loss."""
+    return (terms.weights * (terms.values**2 if squares else -terms.values)).sum(-1)
+
+
+def _value_and_gradient(loss: Any, row: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+    return jax.value_and_grad(loss)(*row)
+
+
+def _predictions(blocks: _Blocks, row: tuple[jax.Array, ...]) -> Any:
+    return blocks.predict(*row)
+
+
+@eqx.filter_jit
+def _for_each(design: Design, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, *rest: Any) -> Any:
+    return design.each(method, values, predictions, cells, 0, *rest)
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """A loss of the user's own, or the summed loss of some data. Priors are no part of it.
+
+    Attributes:
+        loss: A JAX function of a point, a block and a draw of the noise. The blocks add up.
+        data: The data, unless the loss is the user's own.
+        draw: The draw of the noise that is used unless another is asked for.
+    """
+
+    model: Any
+    space: Space
+    free: Mapping[str, Free]
+    loss: Any
+    blocks: int = 1
+    data: Data | None = None
+    draw: int = 0
+
+    @classmethod
+    def of_own_loss(cls, model: Any, loss: Callable[[Any], jax.Array], free: Mapping[str, Free]) -> "Objective":
+        """For a JAX function from the model to one number."""
+        space = _space(model, None, free, {}, 0.0)
+        return cls(model, space, free, _OwnLoss(model, loss, space))
+
+    @classmethod
+    def of_data(cls, data: Data, free: Mapping[str, Free], draw: int = 0) -> "Objective":
+        """For data. Other responses or frequencies in the same cells need no new compilation."""
+        design, model = data.design, data.design.batch.model
+        space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
+        numbers = state_size(model) * design.repeats
+        require_memory({"one condition's repeats": numbers}, 8 * math.isqrt(design.batch.protocol.steps + 1))
+        size = even_chunk(design.shape[0], numbers)
+        count, block = math.ceil(design.shape[0] / size), data.cells // (size * design.shape[1])
+        own = [np.flatnonzero(block == number) for number in range(count)]
+        rows = np.array([np.pad(each, (0, max(map(len, own)) - len(each)), constant_values=-1) for each in own])
+        cells = np.where(rows < 0, size * design.shape[1] * np.arange(count)[:, None], data.cells[rows])
+        observed = jax.tree.map(lambda values: values[rows], data.observed)
+        blocks = _Blocks(design, space, observed, cells, np.where(rows < 0, 0.0, data.frequencies[rows]), size)
+        return cls(model, space, free, blocks, count, data, draw)
+
+    def starting_at(self, point: np.ndarray) -> "Objective":
+        """The same, with another first start."""
+        return dataclasses.replace(self, space=eqx.tree_at(lambda space: space.start, self.space, point))
+
+    @property
+    def responses(self) -> Data:
+        """The data, for what cannot be done without them."""
+        if self.data is None:
+            raise ModelError("This needs a fit to Trials or Observations, not to a loss of your own.")
+        return self.data
+
+    @property
+    def squares(self) -> bool:
+        """Whether the loss is a sum of squares."""
+        return self.data is not None and self.data.design.likelihood.squares
+
+    @functools.cached_property
+    def count(self) -> float:
+        """The number of observations."""
+        data = self.responses
+        return float((data.frequencies * (data.observed["present"].sum(1) if self.squares else 1)).sum())
+
+    @functools.cached_property
+    def _programs(self) -> dict[Callable[..., Any], RowProgram]:
+        return {}
+
+    def _map(self, function: Callable[..., Any], points: np.ndarray, draws: Sequence[int] | None) -> Any:
+        """The function's results by point and block."""
+        if function not in self._programs:
+            self._programs[function] = RowProgram(function, self.loss)
+        numbers = np.broadcast_to(self.draw if draws is None else draws, len(points)).astype(np.int32)
+
+        def rows(row: np.ndarray) -> tuple[np.ndarray, ...]:
+            return points[row // self.blocks], (row % self.blocks).astype(np.int32), numbers[row // self.blocks]
+
+        # A block fills a core's cache. An accelerator takes several points at once, in a program for each size.
+        size = 1 if on_cpu() or self.blocks > 1 or len(points) == 1 else 8
+        chunks = list(self._programs[function].chunks(rows, len(points) * self.blocks, size))
+        return jax.tree.map(
+            lambda *parts: np.concatenate(parts).reshape(len(points), self.blocks, *parts[0].shape[1:]), *chunks
+        )
+
+    def __call__(self, points: np.ndarray, draws: Sequence[int] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The loss and its gradient at each point."""
+        values, gradients = self._map(_value_and_gradient, points, draws)
+        return values.sum(1, dtype=np.float64), gradients.sum(1, dtype=np.float64)
+
+    def predict(self, point: np.ndarray, draws: Sequence[int]) -> Any:
+        """The prediction for each cell, averaged over some draws of the noise."""
+        predictions = self._map(_predictions, np.tile(point, (len(draws), 1)), draws)
+        return jax.tree.map(lambda values: values.mean(0).reshape(-1, *values.shape[3:]), predictions)
+
+    def each(self, method: Callable[..., Any], point: np.ndarray, predictions: Any, *rest: Any) -> Any:
+        """`method(likelihood, prediction, observed, *rest)` for each response."""
+        data = self.responses
+        arguments = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
+        return jax.device_get(_for_each(*in_working_precision(arguments)))
+
+    def terms(self, point: np.ndarray, predictions: Any) -> Terms:
+        """The terms of each response, in float64."""
+        return Terms(*(array.astype(np.float64) for array in self.each(_terms, point, predictions)))
+
+
+def _space(
+    model: Any, likelihood: Any, free: Mapping[str, Free], levels: Mapping[str, Sequence[str]], step: float
+) -> Space:
+    values = {}
+    for path, own in free.items():
+        owner = {LIKELIHOOD[:-1]: likelihood} if path.startswith(LIKELIHOOD) and likelihood is not None else model
+        values[path] = owner.get(path) if isinstance(owner, Model) else paths.get(owner, path)
+        check_bounds(owner, path, own, step)
+        if own.by and path not in levels:
+            raise ModelError(f"{path} has by={own.by!r}, which needs a table. Fit to Trials.")
+    return Space(values, free, levels)

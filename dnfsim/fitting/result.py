@@ -1,0 +1,140 @@
+"""What a fit returns, and its summary."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dnfsim.core.errors import ModelError
+from dnfsim.fitting.posterior import Posterior
+from dnfsim.fitting.search import Point
+from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND
+
+_Z = 1.959964
+_MOST_LINES = 40
+
+
+class Solution(NamedTuple):
+    """Where a search ended, for the functions that go on from a fit.
+
+    Attributes:
+        curvature: That of what was minimised, if standard errors were worked out.
+        noisy: Whether the loss depends on the draw of the noise.
+    """
+
+    posterior: Posterior
+    point: Point
+    curvature: np.ndarray | None
+    noisy: bool
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Fit:
+    """The result of `fit`. Print it for a summary; `table` has a row for each number that was fitted.
+
+    Attributes:
+        model: The model with the estimates in place. A path with several values has their mean.
+        estimates: By path; a dict by label where a path has several values.
+        standard_errors: Likewise. NaN stands where there is none, and `table` says why.
+        loss: The negative log likelihood; for least squares the mean squared error; or the user's own loss. It
+            leaves out any priors. For a noisy model it is from fresh noise.
+        search_loss: The same on the noise that the search used.
+        log_likelihood: NaN for a loss of the user's own.
+        observations: How many there are.
+        parameters: How many were fitted. With priors or pooling it is the effective number, which is less.
+        spreads: For each pooled path, the standard deviation of its values in the population.
+        converged: Whether the search came to rest at a minimum, which may be local.
+        blocked: Whether it stopped because runs fail just beyond the estimates, as when one outlasts `duration`.
+        on_bound: The paths with an estimate on a bound.
+        without_effect: The paths whose gradient was 0 throughout, so that they were not fitted at all.
+        undetermined: The paths that the data leave open, or cannot tell apart from others.
+        left_out: The table's lines that were not used, by reason.
+        notes: What else the summary says.
+        history: What was minimised at each evaluation, the model's own values first; NaN where a run failed.
+        settings: How the fit was made: its options and seeds, the versions, and the hash of the data.
+        columns: The contents of `table`.
+        solution: What intervals, predictions and cross-validation go on from. It is not saved.
+    """
+
+    model: Any
+    estimates: dict[str, Any]
+    standard_errors: dict[str, Any]
+    loss: float
+    search_loss: float
+    log_likelihood: float
+    observations: float
+    parameters: float
+    spreads: dict[str, float]
+    converged: bool
+    blocked: bool
+    on_bound: tuple[str, ...]
+    without_effect: tuple[str, ...]
+    undetermined: tuple[str, ...]
+    left_out: dict[str, list[int]]
+    notes: list[str]
+    history: np.ndarray
+    settings: dict[str, Any]
+    columns: dict[str, Any]
+    solution: Solution | None = None
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return 2 * self.parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return float(self.parameters * np.log(self.observations) - 2 * self.log_likelihood)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each number's `estimate`, `standard_error`, 95% interval from `low` to `high`, and `remark`."""
+        given = pd.DataFrame(self.columns).set_index("parameter")
+        ends = {
+            end: (given["estimate"] + way * _Z * given["standard_error"]).clip(
+                given["lower bound"], given["upper bound"]
+            )
+            for end, way in (("low", -1), ("high", 1))
+        }
+        return given.assign(**ends)[["estimate", "standard_error", "low", "high", "remark"]]
+
+    def live(self) -> Solution:
+        """The solution, which a fit that was loaded from a file lacks."""
+        if self.solution is None:
+            raise ModelError("A saved fit holds no data. Fit its model to them again, with starts=1.")
+        return self.solution
+
+    def __repr__(self) -> str:
+        ending = "converged" if self.converged else "NOT converged, so there are no standard errors: try more steps"
+        if self.blocked:
+            ending = "NOT converged: further on, runs diverge or a read-out is NaN. Try a longer duration"
+        lines = [f"{self.settings['loss']} {self.loss:.7g} after {len(self.history)} evaluations, {ending}"]
+        if np.isfinite(self.log_likelihood):
+            counts = f"{self.observations:,.0f} observations, {round(self.parameters, 1):g} parameters"
+            lines.append(f"{counts}; AIC {self.aic:.1f}, BIC {self.bic:.1f}")
+        table = self.table
+        shown = table[(np.arange(len(table)) < _MOST_LINES) | (table["remark"] != "")]
+        width = max(map(len, shown.index))
+        for name, estimate, error, low, high, remark in shown.itertuples():
+            interval = f"+- {error:<9.3g} 95%: {low:.4g} to {high:.4g}" if np.isfinite(error) else ""
+            lines.append(f"  {name:{width}}  {estimate:<10.5g} {f'({remark})' if remark else interval}".rstrip())
+        lines += [f"  and {len(table) - len(shown)} more, in .table"] * (len(shown) < len(table))
+        lines += [f"  {path} varies with a standard deviation of {sd:.3g}" for path, sd in self.spreads.items()]
+        for reason, where in self.left_out.items():
+            listed = ", ".join(map(str, where[:5])) + ", ..." * (len(where) > 5)
+            lines.append(f"Left out {len(where)} row(s) with {reason}: line {listed}")
+        return "\n".join(lines + self.notes)
+
+
+def paths_with(remarks: list[str], paths: list[str]) -> dict[str, Any]:
+    """The fields of a `Fit` that list paths, from each coordinate's remark and path."""
+    kinds = [
+        {ON_BOUND: "on_bound", NO_EFFECT: "without_effect", "": ""}.get(remark, "undetermined") for remark in remarks
+    ]
+    found = list(dict.fromkeys(zip(kinds, paths, strict=True)))
+    return {
+        name: tuple(path for kind, path in found if kind == name)
+        for name in ("on_bound", "without_effect", "undetermined")
+    }

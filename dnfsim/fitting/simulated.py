@@ -1,0 +1,132 @@
+"""Responses that a model gives: set beside the data, and refitted to see whether its parameters can be recovered."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from dnfsim.core.errors import ModelError, positive_count
+from dnfsim.core.model import Model
+from dnfsim.engine.batching import progress_bar
+from dnfsim.fitting.fit import FRESH_DRAWS, objective_for, report
+from dnfsim.fitting.intervals import DRAWS_APART
+from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
+from dnfsim.fitting.objective import Objective
+from dnfsim.fitting.result import Fit
+from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.trials import Trials
+
+_SIMULATED_RESPONSES = 200_000
+_TRUE_DRAWS = range(200, 220)
+
+
+def _expect(likelihood: Scoring, *arguments: Any) -> Observed:
+    return likelihood.expect(*arguments)
+
+
+def _draw(likelihood: Scoring, *arguments: Any) -> Observed:
+    return likelihood.draw(*arguments)
+
+
+def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFrame:
+    """The data beside the fitted model, as proportions, quantiles, densities or means. `plot.fit_check` draws it.
+
+    Besides those of `by`, the columns are `measure`, `series`, `at` (a time or a report), `observed` and `predicted`.
+
+    Args:
+        result: A fit to `Trials`.
+        by: The columns to split the rows by. By default, those that set conditions or have values of their own.
+    """
+    posterior, best, _, noisy = result.live()
+    objective, data = posterior.objective, posterior.objective.responses
+    if data.table is None:
+        raise ModelError("Predictions are set beside a table. Fit to Trials, or simulate result.model.")
+    names = [data.table.name(name) for name in (data.columns if by is None else [by] if isinstance(by, str) else by)]
+    numeric = data.table.numeric_columns()
+    labels = pd.DataFrame(
+        {name: (data.table.numbers if name in numeric else data.table.labels)(name)[data.rows] for name in names}
+    )
+    predicted = objective.predict(best.place, FRESH_DRAWS if noisy else [objective.draw])
+    copies = int(np.clip(_SIMULATED_RESPONSES // len(data.cells), 1, 200))
+    keys = jax.random.split(jax.random.key(0), (copies, len(data.cells)))
+    simulated = jax.tree.map(
+        lambda *each: np.stack(each), *(objective.each(_expect, best.place, predicted, own) for own in keys)
+    )
+
+    def described(observed: Observed, frequencies: np.ndarray, name: str) -> pd.DataFrame:
+        rows = pd.DataFrame(data.design.likelihood.statistics(observed, frequencies), columns=Statistic._fields)
+        return rows.rename(columns={"value": name})
+
+    parts = []
+    for label, rows in (
+        labels.groupby(names, dropna=False).indices.items() if names else [((), np.arange(len(data.cells)))]
+    ):
+        seen = described({name: own[rows] for name, own in data.observed.items()}, data.frequencies[rows], "observed")
+        made = {name: own[:, rows].reshape(-1, *own.shape[2:]) for name, own in simulated.items()}
+        made |= {name: np.tile(data.observed[name][rows], copies) for name in ("time", "low", "span") if name in made}
+        both = seen.merge(
+            described(made, np.tile(data.frequencies[rows], copies), "predicted"), "left", ["measure", "series", "at"]
+        )
+        parts.append(both.assign(**dict(zip(names, label if isinstance(label, tuple) else [label], strict=True))))
+    return pd.concat(parts, ignore_index=True)[[*names, "measure", "series", "at", "observed", "predicted"]]
+
+
+def recover(
+    model: Model,
+    trials: Trials,
+    free: Mapping[str, Any],
+    count: int = 20,
+    *,
+    truth: Mapping[str, tuple[float, float]] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Simulate the experiment, refit, and see whether the true values come back. `plot.recovery` draws the result.
+
+    The trials give the conditions and the number of responses in each; the responses themselves are replaced. No
+    fit starts at the truth: the first start is midway between the bounds. There is a row for each data set and
+    number, with `true`, the columns of `Fit.table`, and whether the interval `covers` the truth.
+
+    Args:
+        model: The true model. The true likelihood is that of the trials.
+        trials: The experiment.
+        free: As for `fit`.
+        count: How many data sets to simulate.
+        truth: Ranges by free path, from which each data set draws true values of its own.
+        progress: Whether to show a progress bar.
+        settings: `starts`, `steps`, `learning_rate` and `seed`, as for `fit`.
+    """
+    how, objective = Settings(**settings), objective_for(model, trials, free)
+    data, space, rng = objective.responses, objective.space, np.random.default_rng(how.seed)
+    for path in (truth or {}).keys() - free.keys():
+        raise ModelError(f"{path} has a range in truth, but is not free.")
+    # Every response is drawn by itself, so one that was counted becomes that many.
+    each = np.repeat(np.arange(len(data.cells)), data.frequencies.astype(int))
+    observed = jax.tree.map(lambda values: values[each], data.observed)
+    data = dataclasses.replace(
+        data, observed=observed, cells=data.cells[each], frequencies=np.ones(len(each)), constant=0.0
+    )
+    objective, tables = Objective.of_data(data, objective.free), []
+    midway = np.where(np.isfinite(space.high - space.low), 0.5, np.clip(0.0, space.low, space.high))
+    with progress_bar(count, "recovery", "fit", progress) as bar:
+        for number in range(1, positive_count("count", count) + 1):
+            true = space.origin + space.scale * space.start
+            for slot in (slot for slot in space.slots if truth and slot.path in truth):
+                true[slot.places] = rng.uniform(*(truth or {})[slot.path], len(true[slot.places]))
+            place, draw = (true - space.origin) / space.scale, number * DRAWS_APART
+            predicted = objective.predict(
+                place, [draw + own for own in (_TRUE_DRAWS if data.design.repeats > 1 else [0])]
+            )
+            keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
+            simulated = dataclasses.replace(data, observed=objective.each(_draw, place, predicted, keys))
+            blind = Objective.of_data(simulated, objective.free, draw).starting_at(midway)
+            result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
+            table = result.table.reset_index().assign(true=true, **{"data set": number})
+            tables.append(table if result.converged else table.assign(remark="not converged"))
+            bar.update()
+    table = pd.concat(tables, ignore_index=True)
+    table["covers"] = table["true"].between(table["low"], table["high"])
+    return table[["data set", "parameter", "true", "estimate", "standard_error", "low", "high", "covers", "remark"]]

@@ -1,0 +1,193 @@
+"""A table of trials, and how its columns map to a model."""
+
+import dataclasses
+import hashlib
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
+from dnfsim.core.model import Model
+from dnfsim.core.parameters import in_working_precision
+from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
+from dnfsim.engine.protocol import plan
+from dnfsim.engine.simulate import Seed, as_key, as_start
+from dnfsim.engine.steppers import Solver
+from dnfsim.fitting.choices import counts_in
+from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.free import LIKELIHOOD, Free
+from dnfsim.fitting.likelihood import Likelihood
+from dnfsim.io.tables import Table, read_table
+
+NOISY_REPEATS = 500
+
+
+@dataclasses.dataclass(frozen=True)
+class Trials:
+    """Behavioural data for `fit`: a table with a row for each trial, or for each set of like trials.
+
+    Rows with the same conditions share their runs. If the model has a memory, each participant's rows are instead
+    run one after another, in the table's order, including any that are left out of the loss.
+
+    Args:
+        table: A file, a pandas table, or one from `read_table`.
+        likelihood: `Choices`, `ReactionTimes`, `Reports`, `TimeCourses`, or a `Likelihood` of your own.
+        duration: How long a run lasts. For reaction times and time courses, by default as long as the data.
+        conditions: By path, what sets it in each row: a column; `(column, {label: value})`; or an array with an
+            entry for each row.
+        count: A column that says how many trials each row stands for.
+        participant: The column of participants, for a model with a memory.
+        items: Lists of equal length by path, for what varied in the experiment but is not in the table.
+            Predictions are averaged over them.
+        repeats: How many runs make one prediction. By default 500 if the model is noisy, else one for each item.
+        keep: The parts whose state carries over; by default, memory traces and learning weights.
+        dt: The step.
+        solver: As in `simulate`.
+        seed: For the noise.
+    """
+
+    table: Any
+    likelihood: Likelihood
+    duration: float | None = None
+    _: dataclasses.KW_ONLY
+    conditions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    count: str | None = None
+    participant: str | None = None
+    items: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    repeats: int | None = None
+    keep: Sequence[str] | None = None
+    dt: float | None = None
+    solver: Solver | None = None
+    seed: Seed = 0
+
+    def prepare(self, model: Model, free: Mapping[str, Free]) -> Data:
+        """The responses and the runs that they call for, all checked."""
+        if not isinstance(self.likelihood, Likelihood):
+            raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
+        named = [own[0] if _is_lookup(own) else own for own in self.conditions.values()]
+        columns = tuple(dict.fromkeys(c for c in [*named, *(own.by for own in free.values())] if isinstance(c, str)))
+        table = self._table(columns)
+        model, conditions = encoded(model, {path: _values(table, path, own) for path, own in self.conditions.items()})
+        model, items = encoded(model, self.items)
+        if twice := free.keys() & (conditions.keys() | items.keys()):
+            raise ModelError(f"{min(twice)} is both free and set by conditions or items. Keep it in one.")
+        likelihood, (observed, masks, rows, frequencies, constant) = self.likelihood.read(table, model)
+
+        rows = np.arange(len(table.cells)) if rows is None else rows
+        counts = counts_in(table, self.count)[rows] if self.count else np.ones(len(rows))
+        frequencies = counts if frequencies is None else counts * frequencies
+        used, left_out = np.ones(len(rows), bool), {}
+        for reason, mask in [*masks.items(), ("a missing count", np.isnan(frequencies))]:
+            if (mask & used).any():
+                left_out[reason], used = np.unique(table.lines[rows[mask & used]]).tolist(), used & ~mask
+        used &= frequencies != 0
+        if not used.any():
+            raise DataError(f"There is nothing to fit: every row has {' or '.join(left_out) or 'a count of 0'}.")
+        observed, rows = jax.tree.map(lambda values: values[used], observed), rows[used]
+
+        dt = model.clock()[1] if self.dt is None else self.dt
+        duration = (
+            dt * math.ceil(likelihood.duration(observed, model) / dt - 1e-6) if self.duration is None else self.duration
+        )
+        protocol = plan(model, duration, dt=self.dt, solver=self.solver, **likelihood.request())
+        conditions, items = (value_lists(model, lists, protocol.solver_step) for lists in (conditions, items))
+        grouped = {path: pd.factorize(table.labels(own.by)) for path, own in free.items() if own.by}
+        groups = {path: numbers for path, (numbers, _) in grouped.items()}
+        keep = tuple(model.memory() if self.keep is None else model.state_of(self.keep))
+        layout, cells = self._sequences(table) if keep else _distinct([*conditions.values(), *groups.values()], rows)
+        batch = Batch(model, protocol, as_start(None), as_key(self.seed))
+        conditions, groups = (jax.tree.map(lambda values: values[layout], each) for each in (conditions, groups))
+        design = Design(batch, likelihood, conditions, groups, items, layout.shape, 1, keep)
+        return Data(
+            dataclasses.replace(design, repeats=self._repeats(design, free)),
+            observed,
+            cells[rows] if keep else cells,
+            frequencies[used],
+            {path: tuple(labels) for path, (_, labels) in grouped.items()},
+            hashlib.sha256(repr((table.header, table.cells.tolist())).encode()).hexdigest(),
+            constant,
+            left_out,
+            table,
+            rows,
+            columns,
+        )
+
+    def _table(self, columns: Sequence[str]) -> Table:
+        if isinstance(self.table, str | os.PathLike):
+            return read_table(
+                self.table, [*columns, *filter(None, [self.count, self.participant]), *self.likelihood.columns()]
+            )
+        return self.table if isinstance(self.table, Table) else Table.from_frame(pd.DataFrame(self.table))
+
+    def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The table's row by participant and trial, and each row's cell. Short sequences repeat their last row."""
+        if self.count:
+            raise ModelError("A model with a memory needs a row for each trial, not counts. Or pass keep=().")
+        if self.participant is None:
+            raise ModelError(
+                "The model has a memory, so each participant's trials run in order. Name the column with "
+                "participant=, or pass keep=() to start every trial afresh."
+            )
+        people = pd.factorize(table.labels(self.participant))[0]
+        own = [np.flatnonzero(people == person) for person in range(people.max() + 1)]
+        length = max(map(len, own))
+        cells = people * length + pd.Series(people).groupby(people).cumcount().to_numpy()
+        return np.array([np.pad(rows, (0, length - len(rows)), "edge") for rows in own]), cells
+
+    def _repeats(self, design: Design, free: Mapping[str, Free]) -> int:
+        items = condition_count(design.items)
+        if self.repeats is None:
+            wanted = NOISY_REPEATS if any(_noise_shows(design, free)) else 1
+        else:
+            wanted = positive_count("repeats", self.repeats)
+        return items * math.ceil(wanted / items)
+
+
+def _is_lookup(given: Any) -> bool:
+    return isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping)
+
+
+def _values(table: Table, path: str, given: Any) -> Any:
+    """A parameter's value in each row."""
+    if _is_lookup(given):
+        labels, values = table.labels(given[0]), {str(label): value for label, value in given[1].items()}
+        for row in (row for row, label in enumerate(labels) if label not in values):
+            raise DataError(
+                f"{table.where(given[0], row)}: {labels[row]!r} has no value for {path}. {suggestion(labels[row], values)}"
+            )
+        return [values[label] for label in labels]
+    if not isinstance(given, str):
+        if np.shape(given)[:1] != (len(table.cells),):
+            raise ModelError(
+                f"The condition {path} needs a column's name, or a value for each of {len(table.cells)} rows."
+            )
+        return given
+    if table.name(given) not in table.numeric_columns():
+        return table.labels(given).tolist()
+    numbers = table.numbers(given)
+    for row in np.flatnonzero(np.isnan(numbers))[:1]:
+        raise DataError(f"{table.where(given, row)} is missing, but sets {path}. Fill it in, or remove the row.")
+    return numbers
+
+
+def _distinct(settings: list[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One of the table's rows for each different setting, and the number of the setting in each of `rows`."""
+    stacked = np.column_stack([np.zeros(len(rows)), *(np.reshape(own[rows], (len(rows), -1)) for own in settings)])
+    _, first, cells = np.unique(stacked, axis=0, return_index=True, return_inverse=True)
+    return rows[first, None], cells
+
+
+def _noise_shows(design: Design, free: Mapping[str, Free]) -> Iterator[bool]:
+    """For the first and the last cell, whether two runs differ. Noise that is free but starts at 0 is turned on."""
+    at_zero = [p for p in free if not p.startswith(LIKELIHOOD) and not np.any(design.batch.model.get(p))]
+    inside = {path: np.clip(0.1, free[path].low, free[path].high) for path in at_zero}
+    for cell in (0, -1):
+        values = inside | {path: own[cell, 0] for path, own in design.conditions.items()}
+        batch, values = in_working_precision((design.batch, values | {p: own[cell] for p, own in design.items.items()}))
+        first, second = (batch.run(values, jax.numpy.asarray(number)).values for number in range(2))
+        yield not all(np.array_equal(first[name], second[name], equal_nan=True) for name in first)
