@@ -72,7 +72,7 @@ _MODULES = {
     "models.trace.model": ["Trace"],
     "models.trace.speech": ["Context"],
     "formats.cosivina.conversion": ["to_network"],
-    "formats.files": ["load", "save"],
+    "formats.files": ["load", "load_fit", "save"],
     "formats.jtrace": ["read_jtrace"],
     "formats.words": ["read_lexicon", "read_phonology"],
 }

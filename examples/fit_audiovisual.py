@@ -20,7 +20,9 @@ def with_features(signal: str, parts: dict[str, dnf.Part], connections: dict[str
     """Each source drives its own row of the part `features`."""
     for (name, supports), row in zip(SUPPORTS.items(), np.eye(2), strict=True):
         parts[name] = dnf.Source((ALTERNATIVE,), supports, "-+")
-        connections[f"from {name}"] = dnf.Connection(f"{name}/{signal}", "features", weights=dnf.Weights(row, target=("modality",)))
+        connections[f"from {name}"] = dnf.Connection(
+            f"{name}/{signal}", "features", weights=dnf.Weights(row, target=("modality",))
+        )
     return dnf.Network(parts, connections)
 
 
@@ -43,17 +45,28 @@ def multinomial() -> dnf.Network:
             "features": dnf.BayesianPool((MODALITY, ALTERNATIVE)),
             "response": dnf.BayesianPool((ALTERNATIVE,), below=(MODALITY, ALTERNATIVE), weights=weights, prior=[0, 0]),
         },
-        {"up": dnf.Connection("features/evidence", "response"), "down": dnf.Connection("response/prediction", "features/feedback")},
+        {
+            "up": dnf.Connection("features/evidence", "response"),
+            "down": dnf.Connection("response/prediction", "features/feedback"),
+        },
     )
 
 
 def fits(table: pd.DataFrame) -> dict[str, dnf.Fit]:
     counts, conditions = {"b": "b", "d": "d"}, {f"{source}.level": source for source in SUPPORTS}
-    direct, luce = dnf.Choices(counts, probability="response"), dnf.Choices(counts, activation="response", temperature=0.05)
+    direct, luce = (
+        dnf.Choices(counts, probability="response"),
+        dnf.Choices(counts, activation="response", temperature=0.05),
+    )
     models = {
         "FLMP": (dnf.flmp(SUPPORTS, "bd"), direct, 1, {}),
         "two-layer network": (dnf.two_layer_network(SUPPORTS, "bd"), direct, 1, {}),
-        "interactive activation": (interactive_activation(), luce, 20, {"down.strength": (0, 0.5), "likelihood.temperature": (0.005, 0.2)}),
+        "interactive activation": (
+            interactive_activation(),
+            luce,
+            20,
+            {"down.strength": (0, 0.5), "likelihood.temperature": (0.005, 0.2)},
+        ),
         "multinomial IA": (multinomial(), direct, 2, {"response.prior[1]": (-5, 5)}),
     }
     return {

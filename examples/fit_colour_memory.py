@@ -21,7 +21,7 @@ SHOWN = {size: np.arange(LOCATION.size) < size for size in SIZES}
 FREE = {
     "seeing.strength": (2, 15),
     "memory.noise.strength": (0.1, 10),
-    "memory.kernel.strength": (0, 15),
+    "memory.kernel.excitation": (0, 15),
     "crowding.strength": (-6, 0),
     "confusion.strength": (0, 1),
     "likelihood.temperature": (0.02, 1),
@@ -68,7 +68,12 @@ def mixture(errors: np.ndarray, others: np.ndarray) -> dict[str, float]:
         return -np.log(target * vonmises.pdf(errors, np.exp(x[0])) + swap * swaps + guess / (2 * np.pi)).mean()
 
     best = scipy.optimize.minimize(surprise, [2.0, -2.0, -2.0], method="Nelder-Mead")
-    return {"error SD": circstd(errors), "swap rate": shares(best.x)[1], "mixture's NLL": best.fun, "trials": len(errors)}
+    return {
+        "error SD": circstd(errors),
+        "swap rate": shares(best.x)[1],
+        "mixture's NLL": best.fun,
+        "trials": len(errors),
+    }
 
 
 def study(repeats: int) -> tuple[dnf.Fit, pd.DataFrame]:
@@ -107,7 +112,9 @@ def report(result: tuple[dnf.Fit, pd.DataFrame]) -> str:
 
 def draw(result: tuple[dnf.Fit, pd.DataFrame], *panels: Axes) -> None:
     for ax, (size, rows) in zip(panels, dnf.predictions(result[0]).groupby("set_size"), strict=True):
-        dnf.plot.fit_check(rows.drop(columns="set_size"), ax).set(title=f"set size {size:g}", xlabel="error (rad)", ylim=(0, 1.6))
+        dnf.plot.fit_check(rows.drop(columns="set_size"), ax).set(
+            title=f"set size {size:g}", xlabel="error (rad)", ylim=(0, 1.6)
+        )
 
 
 if __name__ == "__main__":

@@ -52,7 +52,9 @@ def study(starts: int) -> tuple[dnf.Fit, pd.DataFrame]:
     model = dnf.trace(dnf.english_lexicon(200, include=np.ravel(words).tolist()), f_slices=66)
     model = model.watching(dict(zip(ROLES, words[0], strict=True)), choice="forced", k=7)
     items = {"input": [model.say(target) for target, *_ in words], "readout.items": DISPLAYS}
-    data = dnf.Trials(dnf.dataset("allopenna1998"), Fixations("time_ms", "readout/probability", time_scale=12), 120, items=items)
+    data = dnf.Trials(
+        dnf.dataset("allopenna1998"), Fixations("time_ms", "readout/probability", time_scale=12), 120, items=items
+    )
     result = dnf.fit(model, data, FREE, starts=starts)
     return result, dnf.predictions(result)
 
@@ -60,7 +62,9 @@ def study(starts: int) -> tuple[dnf.Fit, pd.DataFrame]:
 def report(result: tuple[dnf.Fit, pd.DataFrame]) -> str:
     fit, curves = result
     squares = (curves["observed"] - curves["predicted"]) ** 2
-    table = pd.DataFrame({"RMSD": squares.groupby(curves["series"]).mean() ** 0.5}).join(curves.groupby("series")[["observed", "predicted"]].max().add_suffix(" peak"))
+    table = pd.DataFrame({"RMSD": squares.groupby(curves["series"]).mean() ** 0.5}).join(
+        curves.groupby("series")[["observed", "predicted"]].max().add_suffix(" peak")
+    )
     caution = "The standard errors assume independent errors, which the points of a smooth mean curve do not have."
     return f"{fit}\n{caution}\n\n{table.loc[ROLES].round(3)}\nRMSD over all: {squares.mean() ** 0.5:.4f}"
 

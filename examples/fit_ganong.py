@@ -23,7 +23,11 @@ SIDES = np.array([-1, 1])
 def trials() -> pd.DataFrame:
     table = dnf.dataset("ganong").query("condition == 'word-nonword' and endpoint_ok == 1")
     word = np.where(table["word_end"] == "front", 1, -1)
-    return table.assign(word=word, frontness=word * (6 - table["step"]), heard=table["front_response"].map(dict(enumerate(SOUND.labels))))
+    return table.assign(
+        word=word,
+        frontness=word * (6 - table["step"]),
+        heard=table["front_response"].map(dict(enumerate(SOUND.labels))),
+    )
 
 
 def field(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str, Any]]:
@@ -33,7 +37,9 @@ def field(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str, A
             "sound": dnf.GaussInput((PLACE,), position=0, width=3, amplitude=4),
             "word": dnf.GaussInput((PLACE,), position=0, width=3, amplitude=1),
             "place": dnf.Field((PLACE,), tau=4, resting_level=-3, beta=1, kernel=dnf.GaussKernel(1, 2)),
-            "response": dnf.Field((SOUND,), tau=20, resting_level=[-1, -1], beta=2, kernel=dnf.GlobalKernel(1), noise=dnf.Noise(0)),
+            "response": dnf.Field(
+                (SOUND,), tau=20, resting_level=[-1, -1], beta=2, kernel=dnf.GlobalKernel(1), noise=dnf.Noise(0)
+            ),
         },
         {
             "hearing": dnf.Connection("sound", "place"),
@@ -41,7 +47,12 @@ def field(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str, A
             "vote": dnf.Connection("place", "response", 0.2, weights=(1 + np.sign(PLACE.sites[:, None] * SIDES)) / 2),
         },
     )
-    free = {"sound.width": (1, 6), "vote.strength": (0.01, 2), "response.resting_level[1]": (-2, 0), "lexical.strength": (0, 3)}
+    free = {
+        "sound.width": (1, 6),
+        "vote.strength": (0.01, 2),
+        "response.resting_level[1]": (-2, 0),
+        "lexical.strength": (0, 3),
+    }
     return model, {"sound.position": "frontness", "word.position": 4 * table["word"].to_numpy()}, free
 
 
@@ -61,8 +72,15 @@ def network(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str,
             "lexical": dnf.Connection("words", "response", 0.01),
         },
     )
-    conditions = {"sound.values": np.outer(table["frontness"], SIDES), "context.values": np.outer(table["word"], SIDES) > 0}
-    return model, conditions, {"hearing.strength": (0, 0.02), "response.bias[1]": (0, 0.05), "lexical.strength": (0, 0.05)}
+    conditions = {
+        "sound.values": np.outer(table["frontness"], SIDES),
+        "context.values": np.outer(table["word"], SIDES) > 0,
+    }
+    return (
+        model,
+        conditions,
+        {"hearing.strength": (0, 0.02), "response.bias[1]": (0, 0.05), "lexical.strength": (0, 0.05)},
+    )
 
 
 def regression(table: pd.DataFrame, columns: list[str]) -> float:
@@ -78,8 +96,13 @@ def choices(table: pd.DataFrame) -> pd.DataFrame:
     scores = {"logistic regression": [regression(table, ["frontness", "word"]), regression(table, ["frontness"])]}
     for make, temperature in ((field, 0.3), (network, 0.1)):
         model, conditions, free = make(table)
-        data = dnf.Trials(table, dnf.Choices("heard", activation="response", temperature=temperature), 30, conditions=conditions)
-        without = model.set({"lexical.strength": 0}), {path: own for path, own in free.items() if path != "lexical.strength"}
+        data = dnf.Trials(
+            table, dnf.Choices("heard", activation="response", temperature=temperature), 30, conditions=conditions
+        )
+        without = (
+            model.set({"lexical.strength": 0}),
+            {path: own for path, own in free.items() if path != "lexical.strength"},
+        )
         results = [dnf.fit(start, data, own) for start, own in ((model, free), without)]
         scores[make.__name__] = [dnf.cross_validate(result, by="subject").attrs["loss"] for result in results]
     return pd.DataFrame(scores, ["with the word", "without"]).T
@@ -87,8 +110,12 @@ def choices(table: pd.DataFrame) -> pd.DataFrame:
 
 def timed(table: pd.DataFrame, make: Any, repeats: int) -> dnf.Fit:
     model, conditions, free = make(table)
-    noise, threshold = ({"response.noise.strength": (0.1, 8)}, 0.0) if make is field else ({"response.noise": (0.005, 0.2)}, 0.3)
-    likelihood = dnf.ReactionTimes("heard", "rt_ms", activation="response", threshold=threshold, ms_per_unit=25, non_decision_sd=80)
+    noise, threshold = (
+        ({"response.noise.strength": (0.1, 8)}, 0.0) if make is field else ({"response.noise": (0.005, 0.2)}, 0.3)
+    )
+    likelihood = dnf.ReactionTimes(
+        "heard", "rt_ms", activation="response", threshold=threshold, ms_per_unit=25, non_decision_sd=80
+    )
     timing = {
         "likelihood.threshold": (-0.5, 1.5) if make is field else (0.05, 0.6),
         "likelihood.non_decision": (0, 400),
@@ -106,12 +133,16 @@ def study(repeats: int) -> tuple[pd.DataFrame, dict[str, dnf.Fit]]:
 
 def report(result: tuple[pd.DataFrame, dict[str, dnf.Fit]]) -> str:
     summaries = [f"{name}, with times: {fit}" for name, fit in result[1].items()]
-    return "\n\n".join([f"Held-out NLL for a trial:\n{result[0].round(4)}", *summaries, dnf.compare(result[1]).round(1).to_string()])
+    return "\n\n".join(
+        [f"Held-out NLL for a trial:\n{result[0].round(4)}", *summaries, dnf.compare(result[1]).round(1).to_string()]
+    )
 
 
 def draw(result: tuple[pd.DataFrame, dict[str, dnf.Fit]], *panels: Axes) -> None:
     for (name, fit), left, right in zip(result[1].items(), panels[::2], panels[1::2], strict=True):
-        dnf.plot.fit_check(dnf.predictions(fit, ["frontness", "word_end"]).query("series == 'front'"), left).set(title=name)
+        dnf.plot.fit_check(dnf.predictions(fit, ["frontness", "word_end"]).query("series == 'front'"), left).set(
+            title=name
+        )
         dnf.plot.fit_check(dnf.predictions(fit, "step"), right, measure="RT (ms)").set(title=name)
 
 

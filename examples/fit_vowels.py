@@ -20,7 +20,7 @@ from examples.study import run
 
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
 FIELDS = {
-    "attention.kernel.strength": (6, 18),
+    "attention.kernel.excitation": (6, 18),
     "attention to transform.strength": (1, 2),
     "transform to normalised.strength": (20, 50),
     "normalised.beta": (0.5, 3),
@@ -48,7 +48,10 @@ def circuit(listener: dnf.Listener, whitening: np.ndarray) -> dnf.Network:
     parts = {name: part for name, part in listener.network.parts.items() if name not in unused}
     links = {n: c for n, c in listener.network.connections.items() if c.source not in unused and c.target not in unused}
     component, vowel = dnf.Axis("component", len(whitening)), dnf.Categories("vowel", VOWELS)
-    parts |= {"components": Relay((component,)), "heard": dnf.Field((vowel,), tau=1, resting_level=np.zeros(vowel.size))}
+    parts |= {
+        "components": Relay((component,)),
+        "heard": dnf.Field((vowel,), tau=1, resting_level=np.zeros(vowel.size)),
+    }
     links |= {
         "from rate": dnf.Connection("rate", "components", cue_value(1.0, 0.0), weights=whitening),
         "from total": dnf.Connection("rate/total", "components", cue_value(0.0, 1.0), weights=whitening),
@@ -63,7 +66,11 @@ def one_fit(table: pd.DataFrame, compensate: bool, steps: int) -> dict[str, floa
     cues = pd.DataFrame(tokens.values)
     cues -= cues.groupby(tokens.talkers).transform("mean") if compensate else 0
     standard = ((cues - cues[~test].mean()) / cues[~test].std()).fillna(0).to_numpy()
-    scores = {"logistic regression": surprise(regress(standard[~test], counts[~test]).decision_function(standard[test]), counts[test])}
+    scores = {
+        "logistic regression": surprise(
+            regress(standard[~test], counts[~test]).decision_function(standard[test]), counts[test]
+        )
+    }
 
     # Only the listener's fields and shifts are used, so it gets no true labels.
     unlabelled = dataclasses.replace(tokens, categories=np.arange(len(tokens)) % 2)
@@ -76,14 +83,19 @@ def one_fit(table: pd.DataFrame, compensate: bool, steps: int) -> dict[str, floa
     spread, first = delivered.std(0), regress(delivered / delivered.std(0), counts[~test])
     variances, directions = np.linalg.eigh(np.corrcoef(delivered.T))
     model = circuit(listener, directions / np.sqrt(variances) / spread[:, None])
-    model = model.set(dict(zip(LAYER, [(first.coef_ @ directions * np.sqrt(variances)).T, first.intercept_], strict=True)))
+    model = model.set(
+        dict(zip(LAYER, [(first.coef_ @ directions * np.sqrt(variances)).T, first.intercept_], strict=True))
+    )
     scores["fields, untuned"] = surprise(hear(model, test, "heard"), counts[test])
 
     likelihood = dnf.Choices(dict(zip(VOWELS, VOWELS, strict=True)), activation="heard")
     data = dnf.Trials(table[~test], likelihood, DURATION, conditions=listener.inputs(tokens[~test]), repeats=1)
     result = dnf.fit(model, data, FIELDS | LAYER, starts=1, steps=steps, learning_rate=1e-4, errors=False)
     scores["fields, trained together"] = surprise(hear(result.model, test, "heard"), counts[test])
-    scores |= {"training NLL, before": result.history[0] / result.observations, "after": np.nanmin(result.history) / result.observations}
+    scores |= {
+        "training NLL, before": result.history[0] / result.observations,
+        "after": np.nanmin(result.history) / result.observations,
+    }
     return scores | {path: float(result.estimates[path]) for path in FIELDS}
 
 

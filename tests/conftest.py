@@ -21,6 +21,7 @@ def shared():
     """The folder of data and reference outputs beside the checkout. CI must have it."""
     if not SHARED.is_dir() and not os.environ.get("CI"):
         pytest.skip("needs the data in ../shared")
+    os.environ["DNFSIM_DATA"] = str(SHARED / "data")
     return SHARED
 
 

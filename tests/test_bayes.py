@@ -149,7 +149,7 @@ def test_shortlist_b_equals_enumeration(unknown, x64):
 @pytest.mark.parametrize("sharpness", [1, 1e5])
 def test_shortlist_b_segments_speech_in_float32(sharpness):
     lexicon = dnf.pronounced(["ship", "shipping", "inquiry", "choir", "in", "a"])
-    model = dnf.shortlist_b(lexicon, "SH IH P IH N K W AY R IY", sharpness=sharpness)
+    model = dnf.shortlist_b(lexicon, "- SH IH P IH N K W AY R IY -", sharpness=sharpness)
     final = dnf.to_xarray(dnf.simulate(model, model.cycles, measure="word"))["word"]
     assert final.sel(lexeme="ship", start=0) > 0.95 and final.sel(lexeme="inquiry", start=3) > 0.95
     assert final.max() <= 1 + 1e-5
@@ -210,6 +210,8 @@ def test_evidence_is_the_likelihood_of_noisy_features():
     [
         (lambda: dnf.ideal_observer(WORDS, EVIDENCE), r"shape \(3, 4\)"),
         (lambda: dnf.ideal_observer(WORDS, EVIDENCE * np.nan, symbols=SYMBOLS), "NaN"),
+        (lambda: dnf.ideal_observer(WORDS, softmax(EVIDENCE, 1), symbols=SYMBOLS), "logarithms"),
+        (lambda: dnf.flmp({"a": [0.2]}, "bd").set({"a.level": 2}), "from 0 to 1"),
         (lambda: dnf.ideal_observer(WORDS, EVIDENCE, symbols="xatk"), "'at' ends before"),
         (lambda: dnf.shortlist_b(WORDS, EVIDENCE, symbols="-atx"), "unknown phoneme 'k'"),
         (lambda: dnf.shortlist_b(WORDS, "kaz"), "unknown phoneme 'z'"),

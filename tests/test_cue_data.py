@@ -51,7 +51,7 @@ def test_peterson_barney_gains_on_two_formants():
 
 @pytest.mark.parametrize("load", [hillenbrand, isolated_stops])
 def test_the_same_defaults_serve_other_tables(shared, load):
-    tokens = load(shared / "data")
+    tokens = load()
     is_test = tokens.held_out_third()
     responses = dnf.Listener.train(tokens[~is_test]).hear(tokens[is_test], identify="given")
     assert responses.accuracy == pytest.approx(responses.arithmetic_accuracy, abs=0.015)

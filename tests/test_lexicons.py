@@ -50,9 +50,9 @@ def test_embedded_lexicons():
 
 
 def test_adding_words():
-    old = dnf.Lexicon({"to": "T UW", "read": "R EH D", "cat": "K AE T"}, [9, 5, 3], [("red", 1)])
+    old = dnf.Lexicon({"to": "T UW", "read": "R EH D", "cat": "K AE T"}, [9, 5, 3], [("red", 1, 1)])
     new = old.add({"too": "t uw1", "read": "R IY D", "cat": "K AE T", "eye": "AY"}, {"too": 2, "cat": 7})
-    assert (new.words, new.frequencies) == (("to", "red", "cat", "read", "eye"), (11, 5, 7, 3, 3))
+    assert (new.words, new.frequencies) == (("to", "read", "cat", "red", "eye"), (11, 4, 7, 1, 3))
     assert [new.form(word) for word in ("too", "red", "read")] == [("T", "UW"), ("R", "EH", "D"), ("R", "IY", "D")]
     assert old.add({"dog": "D AO G", "hog": "HH AO G"}).form("cat") == old.form("cat")
 
@@ -65,6 +65,7 @@ def test_adding_words():
         ("a.txt", "Sip   12.5\n\nsip\n"),
         ("a.txt", "\ufeffSip\t12.5\t\r\nsip\t0\t\r\n"),
         ("a.csv", "Sip;12,5\nsip;\n"),
+        ("a.csv", "word,length,SUBTLWF\nSip,3,12.5\nsip,3,0\n"),
         ("a.csv", "word,frequency\nSip,12.5\nsip,NA\n"),
         ("a.csv", "My words\n\n Freq ;PHONOLOGY;note\n12,5;Sip;a ship\n;;\n0;sip;\n"),
     ],
@@ -111,6 +112,7 @@ def test_jtrace_parameters_and_phonology(tmp_path):
         ("a.jt", f"<lexicon>{LEXEMES.replace('12.5', 'often')}</lexicon>", "frequency of 'Sip' is 'often'"),
         ("a.jt", f"<parameters>{parameter('Decimal', 'alpha.pv', 1)}</parameters>", "no parameter 'alpha.pv'"),
         ("a.jt", f"<parameters>{parameter('Decimal', 'spreadScale', 1, 2)}</parameters>", "spreadScale"),
+        ("a.csv", "word,zipf\ncat,4\n", "numbers in 'zipf'"),
         ("a.txt", "\n", "is empty"),
         ("a.txt", "bark often\n", "'often' is not a number"),
         ("a.txt", "bark 1\npark 2 3\n", "line 2"),

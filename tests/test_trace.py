@@ -170,6 +170,12 @@ def test_english_words_are_recognised_and_cohorts_rise_before_rhymes():
     assert (mean["cohort"] > mean["rhyme"]).loc[15:35].all()
 
 
+def test_items_are_read_where_the_word_peaks_whatever_the_spacing():
+    model = dnf.trace(WORDS, slices_per_phon=2, f_slices=48)
+    best = dnf.simulate(model.set({"input": "-bark-"}), 100, measure="word")["word"][0]
+    assert dnf.run_items(model, {"target": ["bark"]})["activation"].iloc[-1] == pytest.approx(float(best.max()))
+
+
 def test_trials_can_name_their_inputs():
     phase = dnf.Phase(60, {"input": "sound"}, measure={"best": lambda view: view["word"][:, 4].argmax()})
     table = dnf.run_experiment(dnf.trace(WORDS, f_slices=42), dnf.Experiment([phase], {"sound": ["-plug-", "-dark-"]}))

@@ -64,12 +64,13 @@ def test_items_make_a_tidy_table_and_unknown_words_are_listed(tmp_path):
     (tmp_path / "words.txt").write_text("beaker\nbeetle\nspeaker\ncandle\ncandy\n")
     (tmp_path / "own.csv").write_text("Word,Pronunciation,Frequency\nblicket,b l ih1 k ah0 t,4\n")
     (tmp_path / "items.csv").write_text(
-        "Condition;Target;Competitors\n=cohort;Beaker;beetle, speaker\nnew;blicket;zzyx candy\nnew;qqq;candle\n"
+        "Condition;Target;Competitors;rhyme_word;List\n=cohort;Beaker;beetle;speaker;07\nnew;blicket;zzyx candy;NA;1\nnew;qqq;candle;-;1\n"
     )
     options = "--items items.csv --lexicon words.txt --spelled --add-words own.csv --out o.csv --plot o.png --json"
     report = json.loads(command(options).stdout)
     assert (report["unknown_words"], report["run"], report["recognised"]) == (["zzyx", "qqq"], 2, 2)
-    table = pd.read_csv("o.csv")
+    table = pd.read_csv("o.csv", dtype={"List": str})
+    assert set(table.loc[table["role"] == "rhyme_word", "List"]) == {"07"}
     ran = table[table["status"] == "ok"]
     assert len(ran) == 5 * 101 and set(table["condition"]) == {"'=cohort", "new"}
     assert table.loc[table["status"] != "ok", "word"].tolist() == ["zzyx", "qqq", "candle"]

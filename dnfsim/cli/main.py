@@ -161,13 +161,62 @@ def sweep(**options: Any) -> Report:
     return sweep_model(**options)
 
 
+_many = functools.partial(click.option, multiple=True)
+_written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
+
+
+@_command
+@_model
+@click.argument("table", type=click.Path(exists=True, dir_okay=False))
+@_many("--free", required=True, metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
+@_many("--by", metavar="PATH=COL", help="Give a free parameter a value for each label in a column.")
+@_many("--pool", metavar="PATH=COL", help="The same, with the values drawn towards their mean.")
+@_many("--prior", metavar="PATH=MEAN,SD", help="A normal prior.")
+@_set
+@_many("--condition", metavar="PATH=COL", help="A column that sets a parameter or stimulus in each row.")
+@click.option("--time", metavar="COL", help="Time courses: the column of times, in the model's time.")
+@_many("--observe", metavar="COL=max:NAME", help="Time courses: a column, and what to compare it with.")
+@click.option("--response", metavar="COL", help="Choices: the column of responses.")
+@_many("--counts", metavar="LABEL=COL", help="Counts: a response, and the column that counts it.")
+@_many("--activation", metavar="[LABEL=]NAME", help="A signal with named units, or one for each response.")
+@_many("--probability", metavar="[LABEL=]NAME", help="The same, if the model gives probabilities itself.")
+@click.option("--rt", metavar="COL", help="Reaction times: their column.")
+@click.option("--threshold", type=float, help="Reaction times: the activation at which the model responds.")
+@click.option("--rt-unit", type=click.Choice(["ms", "s"]), help="The unit of --rt and --deadline; default ms.")
+@click.option("--deadline", metavar="TIME|COL", help="Trials with no response by then are censored.")
+@click.option("--count", metavar="COL", help="How many trials each row stands for.")
+@click.option("--participant", metavar="COL", help="For a model with a memory: whose trials run in order.")
+@click.option("--duration", type=float, help="The length of a run, in the model's time. Choices need it.")
+@click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
+@click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each condition; 500 if it is noisy.")
+@click.option("--starts", type=click.IntRange(1), default=8, show_default=True, help="Points to start from.")
+@click.option("--evaluations", type=click.IntRange(1), default=300, show_default=True, help="The search's steps.")
+@_written("--checkpoint", help="A .npz file that lets the same command resume.")
+@click.option("--profile", is_flag=True, help="Also work out profile-likelihood intervals.")
+@_written("--out", help="A .dnf file for the result, which then serves as a MODEL too.")
+@_written("--plot", help="A .png file for the data beside the model.")
+def fit(**options: Any) -> Report:
+    """Fit MODEL to the time courses, choices, counts or reaction times in TABLE.
+
+    \b
+    Examples:
+      dnfsim fit field.json peaks.csv --free u.h=-8:-2 --time t --observe peak=max:u/activation
+      dnfsim fit race.dnf trials.csv --condition cue.amplitude=contrast --response key --rt rt \\
+        --activation left=a --activation right=b --threshold 0 --set likelihood.ms_per_unit=10 \\
+        --free drive.strength=0:5 --free likelihood.non_decision=100:500 --free likelihood.non_decision_sd=10:100
+    """
+    from dnfsim.cli.fit import fit_model
+
+    return fit_model(**options)
+
+
 _file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=False))
 
 
 @_command
 @click.option("--input", metavar="PHONEMES", help='Such as -bark-, -?l^g-, -da{k5t}- or "- B IY K ER -".')
 @click.option("--word", metavar="SPELLING", help="One or more words, such as beaker.")
-@_file("--items", help="A table with the columns target, competitors and condition.")
+@_file("--items", help="A table with the columns target, condition, and competitors or cohort, rhyme and unrelated.")
 @click.option("--lexicon", metavar="FILE", help="A .jt file, a list or a table; or classic or english, built in.")
 @_file("--add-words", help="A list or table of further words, pronunciations and frequencies.")
 @click.option("--spelled", is_flag=True, help="Look up listed words that have no pronunciation as English spellings.")
@@ -179,11 +228,12 @@ _file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=Fa
 @click.option("--competitors", multiple=True, metavar="COL", help="A column of competitors with a name of your own.")
 @click.option("--alignment", metavar="NAME", help="For items: specified (the default), frauenfelder, max_ad_hoc...")
 @click.option("--choice", type=click.Choice(["forced", "normal"]), help="Among an item's words (the default), or all.")
+@click.option("--slice", type=int, help="For items: the slice to read; by default where the word begins.")
 @click.option("--k", type=float, help="For items: the response strength is exp(k activation); default 7.")
 @click.option("--recognise", type=click.Choice(["activation", "probability"]), help="What must exceed --threshold.")
 @click.option("--threshold", type=float, help="For items: where a word counts as recognised; default 0.4.")
 @_out(help="A .npz, .nc or .png file; with --items, a .csv or .png file.")
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="A .png file to draw as well.")
+@_written("--plot", help="A .png file to draw as well.")
 def trace(**options: Any) -> Report:
     """Run TRACE on one input, or on the items of an experiment.
 

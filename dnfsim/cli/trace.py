@@ -95,7 +95,9 @@ def _knowing(lexicon: Lexicon, words: list[str], may_add: bool) -> tuple[Lexicon
         return lexicon.add(english.pronounced(lacking)), lacking
     for word in words:
         if word in lexicon and (other := english.sounding_like(lexicon, word)) not in (None, word):
-            raise DnfsimError(f"{word!r} is in the lexicon as phonemes, but as a spelling it is {other!r}. Write that.")
+            raise DnfsimError(
+                f"{word!r} is in the lexicon as phonemes, but as a spelling it is {other!r}. The table mixes the two: write every word in phonemes."
+            )
     spelt = {word: lexicon.form(unit) for word in lacking if (unit := english.sounding_like(lexicon, word))}
     return lexicon.add(spelt) if spelt else lexicon, []
 
@@ -139,6 +141,7 @@ def _items(table: Any, out: Path, pictures: list[Path]) -> tuple[dict[str, Any],
     report = {"items": int(table["item"].max()), "run": len(targets), "unknown_words": unknown}
     report["recognised"] = int(targets["recognition_time"].count())
     lines = ["Ran {run} of {items} items; {recognised} targets were recognised.".format(**report)]
+    lines.append(f"The choice was among: {', '.join(table['role'].unique())}. Name other columns with --competitors.")
     for condition, times in targets.dropna(subset="recognition_time").groupby("condition", sort=False)[
         "recognition_time"
     ]:

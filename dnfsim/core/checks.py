@@ -23,13 +23,15 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
     known = entries(model)
     candidates = {path: entry.value for path, entry in known.items()} | dict(values or {})
     for path, candidate in candidates.items():
-        kind = resolve(known, path)[0].kind
+        _, kind, _, most = resolve(known, path)[0]
         if kind is None or isinstance(candidate, jax.core.Tracer):
             continue
         value = np.asarray(candidate)
         wrong = value[~RANGES[kind].holds(value)]
         if wrong.size:
             raise ModelError(f"{path} is {wrong[0]:g}, which is not allowed. Make it {RANGES[kind].words}.")
+        if most is not None and (wrong := value[(value % 1 != 0) | (value > most)]).size:
+            raise ModelError(f"{path} is {wrong[0]:g}, which is not allowed. Make it a whole number from 0 to {most}.")
         if kind == "time constant" and value.min() < step * _ROUNDING:
             raise ModelError(
                 f"The step dt={step:g} is too large for {path} = {value.min():g}: no step may be longer "

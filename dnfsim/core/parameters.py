@@ -37,7 +37,9 @@ RANGES: dict[str, Range] = {
 }
 
 
-def parameter(default: Any = dataclasses.MISSING, kind: Kind = "real", *, kw_only: bool = False) -> Any:
+def parameter(
+    default: Any = dataclasses.MISSING, kind: Kind = "real", *, kw_only: bool = False, counts: str | None = None
+) -> Any:
     """Declare a number or array that can be set, swept and fitted by its path.
 
     Args:
@@ -45,10 +47,11 @@ def parameter(default: Any = dataclasses.MISSING, kind: Kind = "real", *, kw_onl
         kind: The values allowed. A `"time constant"` is positive, and also limits the step size.
             A `"limit"` is not negative. Those two, and a `"time"`, may be infinite.
         kw_only: Whether the value must be given by name.
+        counts: Another parameter of the same part, if this one is a whole number from 0 to that one's length.
     """
     if kind not in RANGES:
         raise ModelError(f"There is no kind of parameter {kind!r}. {suggestion(kind, RANGES)}")
-    return eqx.field(default=default, converter=as_array, metadata={"kind": kind}, kw_only=kw_only)
+    return eqx.field(default=default, converter=as_array, metadata={"kind": kind, "counts": counts}, kw_only=kw_only)
 
 
 def as_array(value: Any) -> Any:

@@ -17,11 +17,15 @@ _ELEMENT = re.compile(r"(.+)\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\]")
 
 
 class Entry(NamedTuple):
-    """A parameter of a model. `kind` is `None` for a number that was not declared with `parameter`."""
+    """A parameter of a model. `kind` is `None` for a number that was not declared with `parameter`.
+
+    `most` is its greatest value, if it is a whole number that picks from a list.
+    """
 
     value: Any
     kind: str | None
     leaf: int
+    most: int | None
 
 
 def entries(model: Any) -> dict[str, Entry]:
@@ -30,14 +34,15 @@ def entries(model: Any) -> dict[str, Entry]:
     for leaf, (keys, value) in enumerate(jax.tree.leaves_with_path(model)):
         if not is_parameter(value):
             continue
-        node, words = model, []
+        owner, node, words = None, model, []
         metadata: Mapping[str, Any] = {}
         for key in keys:
-            metadata = _metadata(node, key)
+            owner, metadata = node, _metadata(node, key)
             if metadata.get("in_path", True):
                 words.append(jax.tree_util.keystr((key,), simple=True))
             node = getattr(node, key.name) if isinstance(key, GetAttrKey) else node[_subscript(key)]
-        found[".".join(words)] = Entry(value, metadata.get("kind"), leaf)
+        most = len(getattr(owner, metadata["counts"])) if metadata.get("counts") else None
+        found[".".join(words)] = Entry(value, metadata.get("kind"), leaf, most)
     return found
 
 

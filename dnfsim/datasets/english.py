@@ -25,23 +25,12 @@ def dictionary() -> dict[str, tuple[Form, float]]:
 
 def _spoken(entries: Iterable[tuple[str, Form, float]]) -> Lexicon:
     """Homophones share the unit of the first of them. Silence is a word, as in TRACE's own lexicons."""
-    units: dict[Form, int] = {}
-    words: list[tuple[str, Form]] = []
-    frequencies: list[float] = []
-    homophones = []
-    for word, form, frequency in [*entries, (SILENCE, (SILENCE,), _SILENCE_FREQUENCY)]:
-        if form in units:
-            homophones.append((word, units[form]))
-            frequencies[units[form]] += frequency
-        else:
-            units[form] = len(words)
-            words.append((word, form))
-            frequencies.append(frequency)
-    return Lexicon(words, frequencies, homophones)
+    words, forms, frequencies = zip(*entries, (SILENCE, (SILENCE,), _SILENCE_FREQUENCY), strict=True)
+    return Lexicon(zip(words, forms, strict=True), frequencies).merged()
 
 
 def pronounced(words: Iterable[str], *, as_trace: bool = False) -> Lexicon:
-    """Words from the dictionary, in ARPAbet or in TRACE's 14 phonemes."""
+    """Words from the dictionary, in ARPAbet or in TRACE's 14 phonemes. Homophones share a unit."""
     words = list(words)
     if unknown := [word for word in words if word.casefold() not in dictionary()]:
         raise DataError(
@@ -49,7 +38,7 @@ def pronounced(words: Iterable[str], *, as_trace: bool = False) -> Lexicon:
         )
     entries = [dictionary()[word.casefold()] for word in words]
     forms = [_as_trace(word, form) if as_trace else form for word, (form, _) in zip(words, entries, strict=True)]
-    return Lexicon(zip(words, forms, strict=True), [frequency for _, frequency in entries])
+    return Lexicon(zip(words, forms, strict=True), [frequency for _, frequency in entries]).merged()
 
 
 def _as_trace(word: str, form: Form) -> Form:

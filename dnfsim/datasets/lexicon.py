@@ -23,21 +23,24 @@ class Lexicon:
     Args:
         words: Forms, which then also name the words; or a dict or pairs from spellings to forms.
         frequencies: A number for each word, as a list or by name. By default 0, which stands for none.
-        homophones: Further spellings, each with the number of the word whose unit it shares.
+        homophones: Further spellings, each with the number of the word whose unit it shares, and its own part
+            of that unit's frequency.
     """
 
     words: tuple[str, ...]
     forms: tuple[Form, ...]
     frequencies: tuple[float, ...]
-    homophones: tuple[tuple[str, int], ...]
+    homophones: tuple[tuple[str, int, float], ...]
 
-    def __init__(self, words: Any, frequencies: Any = None, homophones: Iterable[tuple[str, int]] = ()) -> None:
+    def __init__(self, words: Any, frequencies: Any = None, homophones: Iterable[tuple[str, int, float]] = ()) -> None:
         if isinstance(words, str):
             raise DataError(f"A Lexicon takes a list of words, but got {words!r}. For a file, use read_lexicon.")
         entries = words.items() if isinstance(words, Mapping) else words
         pairs = [(entry, entry) if isinstance(entry, str) else entry for entry in entries]
         if not pairs:
             raise DataError("The lexicon is empty. Give it at least one word.")
+        for name, form in (pair for pair in pairs if not isinstance(pair[1], Iterable)):
+            raise DataError(f"{name!r} has the form {form!r}. Give phonemes or letters, and numbers as frequencies=.")
         names = tuple(name for name, _ in pairs)
         forms = _forms([form for _, form in pairs])
         if () in forms:
@@ -78,46 +81,42 @@ class Lexicon:
 
     @functools.cached_property
     def _numbers(self) -> dict[Any, int]:
-        spellings = [*zip(self.words, range(len(self)), strict=True), *self.homophones]
+        spellings = [*zip(self.words, range(len(self)), strict=True), *(own[:2] for own in self.homophones)]
         keys: list[tuple[Any, int]] = [*spellings, *zip(self.forms, range(len(self)), strict=True)]
         keys += [(("", word.casefold()), i) for word, i in spellings if tuple(word) != self.forms[i]]
         return dict(reversed(keys))
 
-    def add(self, words: Any, frequencies: Any = None) -> "Lexicon":
-        """A copy with more words, given as to `Lexicon` or as another one.
+    def _spellings(self) -> list[tuple[str, Form, float]]:
+        """Every word with its own frequency, those that name the units first."""
+        own = list(self.frequencies)
+        for _, unit, count in self.homophones:
+            own[unit] -= count
+        others = [(word, self.forms[unit], count) for word, unit, count in self.homophones]
+        return [*zip(self.words, self.forms, own, strict=True), *others]
 
-        A word that is there already gets the new form, and the new frequency if one is given. A new word that
-        sounds like an old one shares its unit. A word with no frequency gets the lowest in the lexicon.
+    def merged(self) -> "Lexicon":
+        """A copy in which words that sound alike share the first one's unit, with the sum of their frequencies."""
+        return _merged(self._spellings())
+
+    def add(self, words: Any, frequencies: Any = None) -> "Lexicon":
+        """A copy with more words, given as to `Lexicon` or as another one. Words that sound alike share a unit.
+
+        A word that is there already gets the new form, and the new frequency if one is given. Any other word with
+        no frequency gets the lowest in the lexicon, unless it shares a unit.
         """
         new = words if isinstance(words, Lexicon) else Lexicon(words, frequencies)
-        names, forms, counts = list(self.words), list(self.forms), list(self.frequencies)
-        homophones, rarest = dict(self.homophones), min(filter(None, counts), default=0.0)
-        named = {name: self._numbers.get(name, self._numbers.get(("", name.casefold()))) for name in new.words}
-        units = {form: i for i, form in reversed(list(enumerate(forms)))}
-        in_arpabet = self.symbols() <= ARPABET
-        for name, form, count in zip(new.words, new.forms, new.frequencies, strict=True):
-            old, form = named[name], tuple(map(as_arpabet, form)) if in_arpabet else form
-            if old is not None and forms[old] != form:
-                heirs = [other for other, i in homophones.items() if i == old]
-                if heirs:  # the unit stays with the words that still sound like it
-                    leaving = name if name in homophones else heirs[0]
-                    names[old] = names[old] if name in homophones else leaving
-                    del homophones[leaving]
-                    old = None
-                else:
-                    units.pop(forms[old], None)
-                    forms[old], units[form] = form, old
-            if old is not None:
-                counts[old] = count or counts[old]
-            elif form in units:
-                homophones[name] = units[form]
-                counts[units[form]] += count
+        entries, in_arpabet = self._spellings(), self.symbols() <= ARPABET
+        rarest = min(filter(None, self.frequencies), default=0.0)
+        # Where words are named by their phonemes, `S` is not `s`.
+        places = {word if tuple(word) == form else word.casefold(): i for i, (word, form, _) in enumerate(entries)}
+        for word, form, count in new._spellings():
+            form = tuple(map(as_arpabet, form)) if in_arpabet else form
+            old = places.get(word if tuple(word) == form else word.casefold())
+            if old is None:
+                entries.append((word, form, count or (0.0 if form in self._numbers else rarest)))
             else:
-                named[name] = units[form] = len(names)
-                names.append(name)
-                forms.append(form)
-                counts.append(count or rarest)
-        return Lexicon(zip(names, forms, strict=True), counts, homophones.items())
+                entries[old] = entries[old][0], form, count or entries[old][2]
+        return _merged(entries)
 
     def of_length(self, length: int) -> "Lexicon":
         """The words with that many phonemes or letters."""
@@ -149,6 +148,20 @@ class Lexicon:
         """
         counts = np.array(self.frequencies)
         return counts if counts.max() <= 0 else np.log(np.maximum(counts, counts[counts > 0].min()) / counts.max())
+
+
+def _merged(entries: list[tuple[str, Form, float]]) -> Lexicon:
+    units: dict[Form, tuple[int, str]] = {}
+    frequencies: list[float] = []
+    homophones = []
+    for word, form, frequency in entries:
+        if form in units:
+            homophones.append((word, units[form][0], frequency))
+            frequencies[units[form][0]] += frequency
+        else:
+            units[form] = len(units), word
+            frequencies.append(frequency)
+    return Lexicon([(word, form) for form, (_, word) in units.items()], frequencies, homophones)
 
 
 def _forms(given: list[Any]) -> tuple[Form, ...]:

@@ -55,7 +55,8 @@ def _audiovisual(*observers: Path) -> pd.DataFrame:
 
 
 def _allopenna(path: Path) -> pd.DataFrame:
-    return pd.DataFrame(json.loads(path.read_text()))
+    document = json.loads(path.read_text())
+    return pd.DataFrame({"time_ms": document["time_ms"], **document["series"]})
 
 
 SOURCES = {

@@ -67,7 +67,7 @@ class Run(eqx.Module):
 
     def __getitem__(self, name: str) -> jax.Array:
         if name not in self.values:
-            raise ModelError(f"{name!r} was not recorded or measured. {suggestion(name, self.values)}")
+            raise ModelError(f"{name!r} was not recorded or measured; see record=. {suggestion(name, self.values)}")
         return self.values[name]
 
     @property

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +21,7 @@ from dnfsim.fitting.choices import counts_in
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.likelihood import Likelihood
-from dnfsim.io.tables import Table, read_table
+from dnfsim.io.tables import Table, as_table
 
 NOISY_REPEATS = 500
 
@@ -71,7 +70,9 @@ class Trials:
             raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
         named = [own[0] if _is_lookup(own) else own for own in self.conditions.values()]
         columns = tuple(dict.fromkeys(c for c in [*named, *(own.by for own in free.values())] if isinstance(c, str)))
-        table = self._table(columns)
+        table = as_table(
+            self.table, [*columns, *filter(None, [self.count, self.participant]), *self.likelihood.columns()]
+        )
         model, conditions = encoded(model, {path: _values(table, path, own) for path, own in self.conditions.items()})
         model, items = encoded(model, self.items)
         if twice := free.keys() & (conditions.keys() | items.keys()):
@@ -116,13 +117,6 @@ class Trials:
             rows,
             columns,
         )
-
-    def _table(self, columns: Sequence[str]) -> Table:
-        if isinstance(self.table, str | os.PathLike):
-            return read_table(
-                self.table, [*columns, *filter(None, [self.count, self.participant]), *self.likelihood.columns()]
-            )
-        return self.table if isinstance(self.table, Table) else Table.from_frame(pd.DataFrame(self.table))
 
     def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The table's row by participant and trial, and each row's cell. Short sequences repeat their last row."""

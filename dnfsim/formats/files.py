@@ -1,11 +1,13 @@
 """Saving and loading models."""
 
+import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
+from dnfsim.fitting.result import Fit
 from dnfsim.formats import saved
 from dnfsim.formats.cosivina.reader import read_architecture
 from dnfsim.formats.jtrace import read_jtrace
@@ -13,13 +15,16 @@ from dnfsim.io.atomic import replacing
 from dnfsim.models.trace.build import trace
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Model | Fit, path: str | os.PathLike[str]) -> None:
     """Save a model's structure, parameters and learned state in one file, by convention `NAME.dnf`.
 
     A run changes no model, so to keep what it learned, save `model.having_learned(run.final)`. If writing
     fails, any file that was there stays as it was.
+
+    A `Fit` is saved with its model, settings, seeds, versions and the hash of its data, but not the data.
     """
-    if not isinstance(model, Model):
+    model = dataclasses.replace(model, solution=None) if isinstance(model, Fit) else model
+    if not isinstance(model.model if isinstance(model, Fit) else model, Model):
         raise ModelError(f"A {type(model).__name__} is not a model. Call save(model, path).")
     if Path(path).suffix.lower() in (".json", ".jt"):
         raise ModelError(f"A saved model is not a cosivina or jTRACE file. Name it {Path(path).with_suffix('.dnf')}.")
@@ -28,7 +33,9 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model:
-    """Load a saved model, a cosivina `.json` architecture or a jTRACE `.jt` file. No code in the file is run.
+    """Load a saved model, a saved fit's model, a cosivina `.json` architecture or a jTRACE `.jt` file.
+
+    No code in the file is run.
 
     Args:
         path: The file.
@@ -36,6 +43,19 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model
     """
     if Path(path).suffix.lower() == ".jt":
         return trace(**read_jtrace(path))
+    found = _read(path, classes)
+    return found.model if isinstance(found, Fit) else found
+
+
+def load_fit(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Fit:
+    """Load a saved `Fit`. The arguments are those of `load`."""
+    found = _read(path, classes)
+    if not isinstance(found, Fit):
+        raise ModelError(f"{path} holds a model, not a fit. Use load.")
+    return found
+
+
+def _read(path: str | os.PathLike[str], classes: Iterable[type]) -> Model | Fit:
     try:
         content = Path(path).read_bytes()
     except OSError as error:

@@ -21,6 +21,7 @@ import dnfsim
 from dnfsim.core.errors import DnfsimError, ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
+from dnfsim.fitting.result import Fit
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.conversion import ElementPart
 from dnfsim.formats.cosivina.reader import CLASSES
@@ -34,7 +35,7 @@ VERSION = 1
 _NATIVE = (
     "Axis Network Connection Weights Field Node TransformField GaussInput Boost ArrayInput MemoryTrace "
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise Categories SparseWeights Pool "
-    "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB"
+    "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit"
 )
 _COSIVINA: list[type] = [Architecture, ElementPart, *CLASSES.values()]
 _OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _NATIVE.split()}
@@ -43,11 +44,12 @@ _OURS |= {f"cosivina.{kind.__name__}": kind for kind in _COSIVINA}
 _NAMES = {kind: name for name, kind in _OURS.items()}
 
 
-def write(model: Model, path: Path) -> None:
-    """Write a model to a new file."""
+def write(model: Model | Fit, path: Path) -> None:
+    """Write a model, or a fit with its model, to a new file."""
     arrays: list[np.ndarray] = []
 
     def encode(value: Any, where: str) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
         if eqx.is_array(value):
             arrays.append(np.asarray(value))
             return {"array": f"arrays/{len(arrays) - 1}.npy"}
@@ -70,8 +72,8 @@ def write(model: Model, path: Path) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read(content: bytes, classes: Iterable[type]) -> Model:
-    """The model in a file's bytes. Only our own classes and `classes` are ever instantiated."""
+def read(content: bytes, classes: Iterable[type]) -> Model | Fit:
+    """The model or fit in a file's bytes. Only our own classes and `classes` are ever instantiated."""
     known = _OURS | {kind.__name__: kind for kind in classes}
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -87,7 +89,7 @@ def read(content: bytes, classes: Iterable[type]) -> Model:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise ModelError(f"It is truncated or damaged, or is no saved model ({error}). Use another copy.") from None
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | Fit):
         raise ModelError(f"It holds a {type(model).__name__}, not a model.")
     return model
 

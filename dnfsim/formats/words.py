@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dnfsim.core.errors import DataError, DnfsimError
-from dnfsim.datasets.english import pronounced
+from dnfsim.datasets.english import dictionary, pronounced
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import Phonology
 from dnfsim.formats.jtrace import read_jtrace
@@ -46,6 +46,14 @@ def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexi
         return _from_jtrace(path, "lexicon")
     table = read_list(path, [name for names in _HEADINGS.values() for name in names], ["word", "frequency"])
     word, form, frequency = (next((n for n in names if table.has(n)), None) for names in _HEADINGS.values())
+    if frequency is None and (numeric := [name for name in table.numeric_columns() if name not in (word, form)]):
+        likely = [name for name in numeric if re.search("freq|frq|wf", name, re.IGNORECASE)]
+        if len(likely) != 1 or re.search("lo?g", likely[0], re.IGNORECASE):
+            raise DataError(
+                f"{path} has numbers in {', '.join(map(repr, numeric))}, but no column 'frequency'. Give that name to "
+                "the counts, not to their logarithms; or add it, empty, if there are none."
+            )
+        frequency = likely[0]
     if not (named := word or form):
         raise DataError(f"{path} has no column 'word' or 'pronunciation'.")
     words = table.labels(named).tolist()
@@ -53,10 +61,12 @@ def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexi
     forms = table.text(form).tolist() if form else [""] * len(words) if spelled else words
     try:
         if spelled and (lacking := [row for row, given in enumerate(forms) if not given]):
-            found = pronounced(words[row] for row in lacking)
-            for row, own, count in zip(lacking, found.forms, found.frequencies, strict=True):
+            pronounced(words[row] for row in lacking)  # names all that are unknown
+            for row in lacking:
+                own, count = dictionary()[words[row].casefold()]
                 forms[row], counts[row] = " ".join(own), counts[row] or count
-        return Lexicon(zip(words, forms, strict=True), counts)
+        lexicon = Lexicon(zip(words, forms, strict=True), counts)
+        return lexicon.merged() if spelled or (word and form) else lexicon
     except DnfsimError as error:
         raise DataError(f"{path}: {error}") from None
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import clevercsv
 import numpy as np
@@ -155,6 +156,13 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
     for column in wanted:
         table.name(column)
     return table
+
+
+def as_table(table: Any, columns: Iterable[str] = ()) -> Table:
+    """A `Table` from a file with these columns, from a pandas table or a dict of columns, or itself."""
+    if isinstance(table, str | os.PathLike):
+        return read_table(table, columns)
+    return table if isinstance(table, Table) else Table.from_frame(pd.DataFrame(table))
 
 
 def read_list(path: str | os.PathLike[str], headings: Iterable[str], unheaded: list[str]) -> Table:

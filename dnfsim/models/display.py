@@ -83,5 +83,6 @@ def readable_words(lexicon: Lexicon | Sequence[str] | None, length: int) -> tupl
     """The words of that length, and the number of each one's letter at each position."""
     lexicon = written_lexicon(length) if lexicon is None else lexicon
     lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
-    written = Lexicon([(word, tuple(word.upper())) for word in lexicon.words], lexicon.frequencies).of_length(length)
+    spelt = [(word, tuple(word.upper())) for word in lexicon.words]
+    written = Lexicon(spelt, lexicon.frequencies).merged().of_length(length)
     return written, written.spelt(LETTER.labels, "letter")

@@ -7,7 +7,7 @@ import numpy as np
 
 from dnfsim.core.errors import DataError, ModelError
 from dnfsim.datasets.lexicon import Lexicon
-from dnfsim.datasets.phonology import Phonology, phonology_for
+from dnfsim.datasets.phonology import SILENCE, Phonology, phonology_for
 from dnfsim.models.segments import read_segments
 from dnfsim.pools.bayesian import IMPOSSIBLE
 
@@ -42,7 +42,7 @@ def phoneme_evidence(
 
 
 def heard(
-    lexicon: Words, evidence: Any, symbols: Sequence[str] | None, continuum: str | None
+    lexicon: Words, evidence: Any, symbols: Sequence[str] | None, continuum: str | None, *, continuous: bool = False
 ) -> tuple[Lexicon, np.ndarray, tuple[str, ...]]:
     """A model's arguments, checked: the lexicon, the evidence as finite numbers, and its phonemes."""
     lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
@@ -50,6 +50,9 @@ def heard(
     if isinstance(evidence, str):
         if symbols is not None:
             raise ModelError("With symbols of your own, give the evidence as an array: see phoneme_evidence.")
+        # Silence before the word is no position of it, and silence between words needs a word for it.
+        evidence = evidence.lstrip(f" {SILENCE}")
+        evidence = evidence.replace(SILENCE, " ") if continuous and (SILENCE,) not in lexicon.forms else evidence
         evidence = phoneme_evidence(evidence, phonology, continuum=continuum)
     symbols = phonology.symbols if symbols is None else tuple(symbols)
     evidence = np.asarray(evidence, dtype=float)
@@ -60,4 +63,6 @@ def heard(
         )
     if not np.isfinite(evidence.max(-1)).all():
         raise DataError("The evidence has NaN, +inf, or a segment that no phoneme can explain. Give log likelihoods.")
+    if evidence.min() >= 0 and np.allclose(evidence.sum(-1), 1, atol=1e-3):
+        raise DataError("The evidence sums to 1 in every segment, like probabilities. Give their logarithms.")
     return lexicon, np.maximum(evidence - evidence.max(-1, keepdims=True), IMPOSSIBLE), symbols

@@ -1,9 +1,9 @@
 """Interactive activation and competition (McClelland 1981), over any table of instances and their properties."""
 
 import collections
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dnfsim.core.axes import Categories
 from dnfsim.core.connection import Connection
@@ -12,30 +12,27 @@ from dnfsim.core.network import Network
 from dnfsim.core.sparse import SparseWeights
 from dnfsim.datasets.gangs import jets_and_sharks
 from dnfsim.fields.inputs import ArrayInput
-from dnfsim.io.tables import Table
+from dnfsim.io.tables import as_table
 from dnfsim.pools.pool import Pool
 
 
-def iac(
-    table: Table | pd.DataFrame | None = None, probe: str = "", *, name: str | None = None, grossberg: bool = False
-) -> Network:
+def iac(table: Any = None, probe: str = "", *, name: str | None = None, grossberg: bool = False) -> Network:
     """A memory that retrieves instances and their properties from any part of them.
 
     Each column is a pool with a unit for each of its values, and each row has an instance unit, named `_Ken`
     for Ken. Units in a pool inhibit each other; an instance and its values excite each other. A value that
-    occurs in several columns is called `column:value`. An empty cell has no unit.
+    occurs in several columns is called `column:value`. An empty cell has no unit, but `NA` is a label.
 
     All units are in the part `units`. The program's alpha is `links.strength`, its gamma `units.inhibition`
     and its estr `external.strength`.
 
     Args:
-        table: A pandas table, or one from `read_table`. By default the Jets and the Sharks.
+        table: A file, a pandas table, or one from `read_table`. By default the Jets and the Sharks.
         probe: The units that get input, with commas between them. Set or sweep it as `probe.values`.
         name: The column that names the instances; by default the first.
         grossberg: Whether to use Grossberg's rule: see `Pool`.
     """
-    table = jets_and_sharks() if table is None else table
-    table = Table.from_frame(table) if isinstance(table, pd.DataFrame) else table
+    table = as_table(jets_and_sharks() if table is None else table, filter(None, [name]))
     columns = {table.name(column): table.text(column) for column in table.header if column}
     if not columns or not len(table.cells):
         raise DataError(f"{table.source} is empty. It needs a row for each instance.")

@@ -33,7 +33,7 @@ class Source(Part):
 
     supports: Parameter = parameter(kind="probability")
     signs: str = eqx.field(static=True, default="")
-    level: Parameter = parameter(1.0, "non-negative")
+    level: Parameter = parameter(1.0, "non-negative", counts="supports")
 
     def ports(self) -> dict[str, Axes]:
         return {}
@@ -48,7 +48,7 @@ class Source(Part):
         if supports.shape[1:] != self.shape:
             raise ModelError(f"it needs a support for each level, or for each level and {self.shape[0]} responses.")
         levels = jnp.concatenate([jnp.full((1, *self.shape), 0.5), supports])
-        return levels.at[jnp.round(self.level).astype(int)].get(mode="fill")  # NaN beyond the last level
+        return levels.at[jnp.round(self.level).astype(int)].get(mode="fill")  # NaN for a traced level too high
 
     def output(self, now: PartMoment) -> jax.Array:
         return now.derived

@@ -185,7 +185,7 @@ def shortlist_b(
         vowels: The phonemes that count as vowels. By default those of TRACE and ARPAbet.
         parameters: `sharpness` (a gain on the evidence), `prior_weight`, `unknown` and `vowelless`.
     """
-    lexicon, evidence, symbols = heard(lexicon, evidence, symbols, continuum)
+    lexicon, evidence, symbols = heard(lexicon, evidence, symbols, continuum, continuous=True)
     if evidence.ndim > 3:
         raise DataError(f"The evidence has shape {evidence.shape}, but should be by segment, gate and phoneme.")
     lexicon.spelt(symbols)  # names any unknown phoneme now

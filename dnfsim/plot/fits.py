@@ -38,9 +38,21 @@ def fit_check(table: pd.DataFrame, ax: Axes | None = None, *, measure: str | Non
     for number, (_, own) in enumerate(curves):
         ax.plot(own[across], own["observed"], "o", color=f"C{number}", markersize=4)
     for number, (_, own) in enumerate(curves):
-        ax.plot(own[across], own["predicted"], "-" if len(own) > 1 and across != "series" else "_", color=f"C{number}", markersize=20)
+        ax.plot(
+            own[across],
+            own["predicted"],
+            "-" if len(own) > 1 and across != "series" else "_",
+            color=f"C{number}",
+            markersize=20,
+        )
     if 1 < len(curves) <= _MOST_LABELS:
-        legend(ax, [", ".join([str(label[0]), *(f"{c} {v}" for c, v in zip(by, label[1:], strict=True))]) for label, _ in curves])
+        legend(
+            ax,
+            [
+                ", ".join([str(label[0]), *(f"{c} {v}" for c, v in zip(by, label[1:], strict=True))])
+                for label, _ in curves
+            ],
+        )
     ax.set_xlabel("" if across in ("at", "series") else str(across), parse_math=False)
     ax.set_ylabel(measure, parse_math=False)
     return ax
@@ -68,5 +80,7 @@ def recovery(table: pd.DataFrame) -> Figure:
         ax.vlines(own[across], own["low"], own["high"], colours.tolist(), linewidth=1)
         ax.scatter(own[across], own["estimate"], 10, colours)
         ax.set(xlabel=across, ylabel="estimate")
-        ax.set_title(f"{name}\n{own['covers'].sum()} of {len(own)} cover the truth", fontsize="medium", parse_math=False)
+        ax.set_title(
+            f"{name}\n{own['covers'].sum()} of {len(own)} cover the truth", fontsize="medium", parse_math=False
+        )
     return figure

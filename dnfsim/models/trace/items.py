@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
-from dnfsim.io.tables import Table
+from dnfsim.io.tables import Table, as_table
 from dnfsim.models.trace.model import Trace
 from dnfsim.sweeping.grid import sweep
 
 UNKNOWN_WORD, UNKNOWN_TARGET = "unknown word", "unknown target"
-_ROLES = re.compile(r"(competitor|cohort|rhyme|unrelated|distractor)s?([\W_]*\d+)?", re.IGNORECASE)
+_ROLES = re.compile(r"compet|cohort|rhyme|unrelated|distract|foil", re.IGNORECASE)
+_PLACEHOLDERS = {"", "NA", "N/A", "n/a", "#N/A", "-", "--", ".", "?"}
 
 
 class Item(NamedTuple):
@@ -24,27 +25,34 @@ class Item(NamedTuple):
     roles: list[str]
 
 
-def read_items(table: Table | pd.DataFrame, competitors: Sequence[str] = ()) -> list[Item]:
+def _competitor_columns(table: Table, named: Sequence[str]) -> list[str]:
+    numeric = table.numeric_columns()
+    return [table.name(name) for name in named or (n for n in table.header if _ROLES.search(n) and n not in numeric)]
+
+
+def read_items(table: Table, competitors: Sequence[str] = ()) -> list[Item]:
     """The rows of a table of items. See `run_items`."""
-    table = Table.from_frame(table) if isinstance(table, pd.DataFrame) else table
-    columns = [table.name(name) for name in competitors or filter(_ROLES.fullmatch, table.header)]
-    items = []
+    items, columns = [], _competitor_columns(table, competitors)
     for row, target in enumerate(table.labels("target")):
-        listed = [(word, column) for column in columns for word in re.findall(r"[^\s,;|/]+", table.text(column)[row])]
-        words, roles = zip((target, "target"), *listed, strict=True)
-        roles = tuple(role.lower().replace("competitors", "competitor") for role in roles)
-        items.append(Item(table.text("condition")[row] if table.has("condition") else "", [*words], [*roles]))
+        words, roles = [target], ["target"]
+        for column in columns:
+            # Only a column for several words is split at spaces, so that "ice cream" elsewhere is one name.
+            cell, marks = table.text(column)[row], r"[\s,;|]" if column.lower().endswith("s") else "[,;|]"
+            listed = [word.strip() for word in re.split(marks, cell) if word.strip() not in _PLACEHOLDERS]
+            words, roles = words + listed, roles + [column.lower().replace("competitors", "competitor")] * len(listed)
+        items.append(Item(table.text("condition")[row] if table.has("condition") else "", words, roles))
     return items
 
 
 def run_items(
     model: Trace,
-    table: Table | pd.DataFrame,
+    table: Any,
     *,
     competitors: Sequence[str] = (),
     cycles: int | None = None,
     alignment: str = "specified",
     choice: str = "forced",
+    slice: int | None = None,
     k: float = 7.0,
     recognise: str = "activation",
     threshold: float = 0.4,
@@ -55,16 +63,19 @@ def run_items(
 
     The columns are `item` (from 1), `condition`, `target`, `role`, `word`, `cycle`, `activation`, `probability`,
     `recognition_time` and `status`. A word that the lexicon lacks takes no part in the choice, and has one row with
-    the status `unknown word`. The other words of an item whose target is unknown have `unknown target`.
+    the status `unknown word`. The other words of an item whose target is unknown have `unknown target`. The
+    table's other columns follow, unchanged.
 
     Args:
         model: The model, with its lexicon and parameters.
-        table: A pandas table or one from `read_table`, with a column `target`, and perhaps `condition`.
-        competitors: The columns of competitors, each with any number of words in a cell. By default, those called
-            `competitors`, `cohort`, `rhyme`, `unrelated` or `distractor`, with or without a number.
+        table: A file, a pandas table or one from `read_table`, with a column `target`, and perhaps `condition`.
+        competitors: The columns of competitors. By default, those with `competitor`, `cohort`, `rhyme`, `unrelated`,
+            `distractor` or `foil` in their names. Commas, semicolons or bars part the words in a cell, and so do
+            spaces if the column's name ends in `s`.
         cycles: By default `model.cycles`.
         alignment: As in `Trace.watching`, but not `"max_post_hoc"`.
         choice: `"forced"` among an item's words, or `"normal"` among all.
+        slice: As in `Trace.watching`.
         k: The response strength is `exp(k activation)`.
         recognise: Whether `"activation"` or `"probability"` must exceed the threshold.
         threshold: A word's recognition time is the first cycle at which that happens, or else NaN.
@@ -74,6 +85,7 @@ def run_items(
     signals = {name: f"readout/{name}" for name in ("activation", "probability")}
     if recognise not in signals:
         raise ModelError(f"recognise is {recognise!r}. {suggestion(recognise, signals)}")
+    table = as_table(table, ["target", *competitors])
     items = read_items(table, competitors)
     numbers = np.full((len(items), max(len(item.words) for item in items)), -1)
     for own, item in zip(numbers, items, strict=True):
@@ -83,7 +95,7 @@ def run_items(
         raise DataError(f"The lexicon has none of the targets: {', '.join(item.words[0] for item in items)}")
 
     places = {str(place): items[known[0]].words[0] for place in range(numbers.shape[1])}
-    model = model.watching(places, alignment=alignment, choice=choice, k=k)
+    model = model.watching(places, alignment=alignment, choice=choice, slice=slice, k=k)
     model, inputs = model.encode("input", [model.say(items[row].words[0]) for row in known])
     conditions = {"input": inputs, "readout.items": numbers[known]}
     duration = model.cycles if cycles is None else cycles
@@ -106,4 +118,9 @@ def run_items(
                 piece["status"] = [UNKNOWN_WORD if numbers[row, place] < 0 else UNKNOWN_TARGET]
             pieces.append(pd.DataFrame(piece))
     order = ["item", "condition", "target", "role", "word", "cycle", *signals, "recognition_time", "status"]
-    return pd.concat(pieces, ignore_index=True)[order].astype({"cycle": "Int64", "recognition_time": "Int64"})
+    result = pd.concat(pieces, ignore_index=True)[order].astype({"cycle": "Int64", "recognition_time": "Int64"})
+    used = {"", "target", "condition", *map(str.lower, _competitor_columns(table, competitors))}
+    for name, cells in zip(table.header, table.cells.T, strict=True):
+        if name.lower() not in used:
+            result[f"{name} (given)" if name.lower() in order else name] = cells[result["item"] - 1]
+    return result

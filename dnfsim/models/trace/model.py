@@ -28,6 +28,7 @@ from dnfsim.models.trace.speech import Context, Segments
 from dnfsim.models.trace.weights import WordTables, word_tables
 
 _WHOLE = {"f_slices": (1, MOST_SLICES), "slices_per_phon": (1, 100), "delta_input": (1, 100), "nreps": (-100, 100)}
+_SETTLING = 50
 _READOUTS = ("readout/activation", "readout/probability")
 
 
@@ -82,8 +83,9 @@ class Trace(DiscreteModel):
 
     @property
     def cycles(self) -> int:
-        """100, or as many more cycles as it takes to deliver the whole trace."""
-        return max(100, math.ceil(self.feature_slices / max(self.nreps, 1)) + 1)
+        """100, or more if the trace is long: enough to deliver it all, and for its last word to win."""
+        delivered = math.ceil(self.feature_slices / max(self.nreps, 1))
+        return 100 if delivered <= DEFAULT_SLICES else delivered + _SETTLING
 
     @property
     def stride(self) -> int:
@@ -250,7 +252,9 @@ class Trace(DiscreteModel):
         """
         items = [items] if isinstance(items, str) else items
         last = self.axes("word")[1].size - 1
-        slice = round(2 * self.delta_input / self.slices_per_phon) if slice is None else slice
+        if slice is None:
+            # A word unit looks for its first phoneme `stride - 2` slices after its own.
+            slice = round(2 * self.delta_input / self.slices_per_phon) - (layer == "word") * max(self.stride - 2, 0)
         if not items or slice not in range(last + 1):
             raise ModelError(f"Watch at least one item, at a slice from 0 to {last}.")
         readout = Readout(tuple(items), layer, alignment, choice, slice, np.zeros(len(items)), k)

@@ -1,0 +1,165 @@
+"""`dnfsim fit`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair
+from dnfsim.cli.main import Report
+from dnfsim.core import paths
+from dnfsim.core.errors import DnfsimError, suggestion
+from dnfsim.fitting.choices import Choices
+from dnfsim.fitting.fit import fit
+from dnfsim.fitting.free import LIKELIHOOD, Free
+from dnfsim.fitting.intervals import profile_intervals
+from dnfsim.fitting.likelihood import Likelihood
+from dnfsim.fitting.reaction_times import ReactionTimes
+from dnfsim.fitting.simulated import predictions
+from dnfsim.fitting.time_courses import TimeCourses
+from dnfsim.fitting.trials import Trials
+from dnfsim.formats.files import save
+from dnfsim.io import results
+
+_REPORTED = (
+    "estimates standard_errors loss search_loss log_likelihood aic bic observations spreads converged on_bound "
+    "without_effect undetermined left_out notes"
+)
+
+
+def fit_model(
+    model: str,
+    table: str,
+    free: Sequence[str],
+    by: Sequence[str],
+    pool: Sequence[str],
+    prior: Sequence[str],
+    settings: Sequence[str],
+    condition: Sequence[str],
+    count: str | None,
+    participant: str | None,
+    duration: float | None,
+    dt: float | None,
+    repeats: int | None,
+    starts: int,
+    evaluations: int,
+    checkpoint: Path | None,
+    profile: bool,
+    out: Path | None,
+    plot: Path | None,
+    seed: int,
+    **responses: Any,
+) -> Report:
+    """Fit, and report."""
+    for path, suffix in ((out, ".dnf"), (plot, ".png"), (checkpoint, ".npz")):
+        if path:
+            output_path(path, (suffix,), model, table)
+    bounds, values = _free(free, by, pool, prior), changes(settings)
+    for path in bounds.keys() & values.keys():
+        if isinstance(values[path], str) or np.any(
+            (values[path] < bounds[path].low) | (values[path] > bounds[path].high)
+        ):
+            raise DnfsimError(f"--set starts {path} at {values[path]}, outside the bounds that --free gives it.")
+    its = {path: values.pop(path) for path in list(values) if path.startswith(LIKELIHOOD)}
+    likelihood = paths.replace({LIKELIHOOD[:-1]: _likelihood(**responses)}, its)[LIKELIHOOD[:-1]]
+    conditions = dict(pair("--condition", each, "cue.amplitude=contrast") for each in condition)
+    trials = Trials(
+        table,
+        likelihood,
+        duration,
+        conditions=conditions,
+        count=count,
+        participant=participant,
+        repeats=repeats,
+        dt=dt,
+        seed=seed,
+    )
+    result = fit(
+        model_from(model).set(values),
+        trials,
+        bounds,
+        starts=starts,
+        steps=evaluations,
+        seed=seed,
+        checkpoint=checkpoint,
+    )
+    if out:
+        save(result, out)
+    data, lines = {name: getattr(result, name) for name in _REPORTED.split()}, [str(result)]
+    data["remarks"] = {name: remark for name, remark in result.table["remark"].items() if remark}
+    if plot:
+        from dnfsim.plot.fits import fit_figure
+
+        results.write_png(fit_figure(predictions(result)), plot)
+    if profile and result.converged:
+        intervals = profile_intervals(result)
+        data["profile_intervals"] = intervals.drop(columns="estimate").to_dict("index")
+        lines.append(f"95% profile intervals:\n{intervals.to_string()}")
+    return jax.tree.map(_plain, data), "\n".join(lines + [f"Wrote {path}." for path in (out, plot) if path])
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN."""
+    return (
+        value
+        if isinstance(value, str | int)
+        else np.where(np.isfinite(value), np.asarray(value, object), None).tolist()
+    )  # type: ignore[call-overload]
+
+
+def _free(free: Sequence[str], by: Sequence[str], pool: Sequence[str], prior: Sequence[str]) -> dict[str, Free]:
+    found = {}
+    for path, text in (pair("--free", each, "u.tau=5:50") for each in free):
+        ends = numbers(f"--free {path}", text, ":")
+        if len(ends) != 2 or path in found:
+            raise DnfsimError(f"--free {path} got {text!r}. Write LO:HI, once for each path.")
+        found[path] = Free(ends[0], ends[1])
+    for option, given, example in (("--by", by, "subject"), ("--pool", pool, "subject"), ("--prior", prior, "20,5")):
+        for path, text in (pair(option, each, f"u.tau={example}") for each in given):
+            if path not in found:
+                raise DnfsimError(f"{option} names {path}, which is not --free. {suggestion(path, found)}")
+            more: Any = (
+                {"prior": numbers(option, text, ",")}
+                if option == "--prior"
+                else {"by": text, "pooled": option == "--pool"}
+            )
+            found[path] = dataclasses.replace(found[path], **more)
+    return found
+
+
+def _by_label(option: str, given: Sequence[str], example: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in given]
+    found = {label.strip(): value.strip() for label, _, value in pairs if label.strip() and value.strip()}
+    if len(found) != len(given):
+        raise DnfsimError(f"{option} got {', '.join(given)}. Write it like {example}, once for each.")
+    return found
+
+
+def _signal(option: str, given: Sequence[str]) -> Any:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    return _by_label(option, given, "left=max:u") or None
+
+
+def _likelihood(**options: Any) -> Likelihood:
+    given = {name for name, value in options.items() if value not in (None, ())}
+    activation, probability = (_signal(f"--{name}", options[name]) for name in ("activation", "probability"))
+    if given == {"time", "observe"}:
+        return TimeCourses(options["time"], _by_label("--observe", options["observe"], "peak=max:u"))
+    if given - {"rt_unit", "deadline"} == {"response", "rt", "activation", "threshold"}:
+        try:
+            deadline = options["deadline"] and float(options["deadline"])
+        except ValueError:
+            deadline = options["deadline"]
+        timing = {"threshold": options["threshold"], "unit": options["rt_unit"] or "ms", "deadline": deadline}
+        return ReactionTimes(options["response"], options["rt"], activation=activation, **timing)
+    if len(given) == 2 and given & {"response", "counts"} and given & {"activation", "probability"}:
+        response = options["response"] or _by_label("--counts", options["counts"], "left=n_left")
+        return Choices(response, activation=activation, probability=probability)
+    raise DnfsimError(
+        "Say what to fit: --time and --observe; or --response or --counts, with --activation or --probability; or "
+        f"--response, --rt, --activation and --threshold. Got {', '.join(f'--{name}' for name in sorted(given)) or 'none'}."
+    )

@@ -1,0 +1,89 @@
+import json
+import shlex
+
+import matplotlib.image
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import dnfsim as dnf
+from dnfsim.cli.main import main
+from tests.cosivina_reference import Simulator, document
+from tests.models import leaky_node
+from tests.test_cosivina import FIELD, OTHERS
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dnf.save(leaky_node(amplitude=9), "node.dnf")
+    (tmp_path / "t.csv").write_text(
+        "t,y,key,rt\n0,1,go,310\n1,2,go,290\n2,3,,1000\n3,4,go,-4\n4,5,go,330\n5,6,go,270\n"
+    )
+
+
+def command(line):
+    return CliRunner().invoke(main, ["fit", *shlex.split(line)])
+
+
+def test_a_cosivina_file_is_fitted_to_time_courses(tmp_path):
+    architecture = document(FIELD, *OTHERS, deltaT=0.5, tZero=1)
+    (tmp_path / "m.json").write_text(json.dumps(architecture))
+    truth = json.loads(json.dumps(architecture).replace('"h": -4', '"h": -6.5').replace("1.7", "1.2"))
+    course = np.array(Simulator(truth).run(30)["u/activation"]).reshape(31, -1)[::3]
+    pd.DataFrame({"Time": 1 + 1.5 * np.arange(11), "peak": course.max(1), "mean": course.mean(1)}).to_csv(
+        "c.csv", index=False
+    )
+    result = command(
+        "m.json c.csv --free u.h=-8:-5 --free lateral.sigmaExc=0.5:3 --time time --observe peak=max:u/activation "
+        "--observe mean=mean:u/activation --out f.dnf --plot f.png --json"
+    )
+    report = json.loads(result.stdout)
+    assert report["estimates"] == pytest.approx({"u.h": -6.5, "lateral.sigmaExc": 1.2}, abs=2e-3)
+    assert report["loss"] < 1e-8 and all(0 < error < 0.01 for error in report["standard_errors"].values())
+    assert dnf.load("f.dnf").get("u.h") == report["estimates"]["u.h"]
+    assert matplotlib.image.imread("f.png").std() > 0.02
+
+
+def test_counts_reach_the_reference_fit_of_flmp(shared):
+    dnf.dataset("audiovisual_5x5").query("observer == 3").to_csv("av.csv", index=False)
+    dnf.save(dnf.flmp(dict.fromkeys(["a", "v"], [0.5] * 5), "bd"), "flmp.dnf")
+    result = command(
+        "flmp.dnf av.csv --counts b=b --counts d=d --probability response --duration 1 --condition a.level=auditory "
+        "--condition v.level=visual --free a.supports=1e-6:0.999999 --free v.supports=1e-6:0.999999 --json"
+    )
+    assert json.loads(result.stdout)["loss"] == pytest.approx(53.38, abs=0.01)
+
+
+def test_reaction_times_with_a_deadline():
+    result = command(
+        "node.dnf t.csv --response key --rt rt --activation go=u --threshold 0 --deadline 1000 --set likelihood.ms_per_unit=10 "
+        "--set likelihood.non_decision_sd=30 --free likelihood.non_decision=0:400 --free u.beta=1:5 --json"
+    )
+    report = json.loads(result.stdout)
+    assert report["estimates"]["likelihood.non_decision"] == pytest.approx(
+        300 - 10 * np.log(4 / 9) / np.log(0.9), abs=1
+    )
+    assert (report["left_out"], report["standard_errors"]["u.beta"]) == ({"a negative RT": [5]}, None)
+    assert "1 trials are censored at the deadline." in report["notes"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--free u.tau=2:20", "Say what to fit"),
+        ("--free u.tau=2 --time t --observe y=u", "Write LO:HI"),
+        ("--free u.tau=20:2 --time t --observe y=u", "low < high"),
+        ("--free u.tau=2:20 --set u.tau=30 --time t --observe y=u", "outside the bounds"),
+        ("--free u.tau=2:20 --time t --observe z=u", "no column 'z'"),
+        ("--free u.tau=2:20 --time t --observe y=v", "no signal 'v'"),
+        ("--free u.taw=2:20 --time t --observe y=u", "Did you mean 'u.tau'"),
+        ("--free u.tau=2:20 --by u.beta=key --time t --observe y=u", "not --free"),
+        ("--free u.tau=2:20 --response key --activation stop=u --duration 5", "no response 'go'"),
+        ("--free u.tau=2:20 --time t --observe y=u --out node.dnf", "own inputs"),
+    ],
+)
+def test_mistakes_exit_with_a_message(options, message):
+    result = command(f"node.dnf t.csv {options}")
+    assert result.exit_code == 2 and message in result.stderr
