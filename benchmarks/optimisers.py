@@ -83,8 +83,8 @@ def contestants(objective: Objective, seed: int) -> dict[str, Callable[[Clock], 
     def gradient(starts: int) -> Callable[[Clock], object]:
         def run(clock: Clock) -> None:
             class Watched(Objective):
-                def __call__(self, *arguments: Any) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
-                    values, gradients = objective(*arguments)
+                def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                    values, gradients = objective(points)
                     return clock.see(values), gradients
 
             own = {field.name: getattr(objective, field.name) for field in dataclasses.fields(objective)}

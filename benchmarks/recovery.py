@@ -17,29 +17,36 @@ FREE = {
     "evidence.strength": (0.0, 4.0),
     "drive.strength": (2.0, 9.0),
     "u.noise.strength": (0.5, 6.0),
-    "u.tau": (5.0, 40.0),
+    "bias.strength": (-1.5, 1.5),
     "likelihood.non_decision": (100.0, 500.0),
     "likelihood.non_decision_sd": (10.0, 120.0),
 }
-TRUTH = dict(zip(FREE, [(0.8, 1.6), (4.5, 5.5), (2.0, 3.0), (12.0, 18.0), (250.0, 350.0), (35.0, 60.0)], strict=True))
+TRUTH = dict(zip(FREE, [(0.8, 1.6), (4.5, 5.5), (2.0, 3.0), (-0.3, 0.3), (250.0, 350.0), (35.0, 60.0)], strict=True))
 
 
 def decision_field() -> dnf.Network:
-    """Two targets drive a ring with local excitation and global inhibition. The evidence favours the left one."""
+    """Two targets drive a ring with local excitation and global inhibition. Evidence and a bias favour one."""
     left, right = (np.exp(-0.5 * ((PLACE.sites - centre) / 1.2) ** 2) for centre in (3, 9))
     return dnf.Network(
         {
             "targets": dnf.ArrayInput((PLACE,), left + right),
             "cue": dnf.ArrayInput((PLACE,), left - right),
-            "u": dnf.Field((PLACE,), resting_level=-4, beta=1.5, kernel=dnf.GaussKernel(1, 3, 0.5), noise=dnf.Noise(1)),
+            "habit": dnf.ArrayInput((PLACE,), left - right),
+            "u": dnf.Field(
+                (PLACE,), tau=15, resting_level=-4, beta=1.5, kernel=dnf.GaussKernel(1, 3, 0.5), noise=dnf.Noise(1)
+            ),
         },
-        {"drive": dnf.Connection("targets", "u"), "evidence": dnf.Connection("cue", "u")},
+        {
+            "drive": dnf.Connection("targets", "u"),
+            "evidence": dnf.Connection("cue", "u"),
+            "bias": dnf.Connection("habit", "u"),
+        },
     )
 
 
 def experiment(trials: int, repeats: int) -> dnf.Trials:
-    """Two strengths of evidence by two of the targets, with a deadline. The responses are placeholders."""
-    cells = pd.DataFrame({"coherence": [0.2, 0.8] * 2, "salience": [0.9, 0.9, 1.8, 1.8]})
+    """Evidence for either side at two strengths of the targets, with a deadline. The responses are placeholders."""
+    cells = pd.DataFrame({"coherence": [-0.8, 0.3, -0.3, 0.8], "salience": [0.9, 0.9, 2.0, 2.0]})
     table = cells.assign(response="left", rt=500.0, trials=trials // len(cells))
     activation = {"left": lambda view: view["u"][3], "right": lambda view: view["u"][9]}
     likelihood = dnf.ReactionTimes(
@@ -52,13 +59,13 @@ def experiment(trials: int, repeats: int) -> dnf.Trials:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.recovery", description=__doc__)
     parser.add_argument("--sets", type=int, default=40)
-    parser.add_argument("--repeats", type=int, default=500)
+    parser.add_argument("--repeats", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default="recovery.png")
     options, began = parser.parse_args(), time.perf_counter()
     trials = experiment(2000, options.repeats)
     table = dnf.recover(
-        decision_field(), trials, FREE, options.sets, truth=TRUTH, starts=4, steps=150, seed=options.seed
+        decision_field(), trials, FREE, options.sets, truth=TRUTH, starts=2, steps=100, seed=options.seed
     )
     table = table.assign(width=table["high"] - table["low"], error=table["estimate"] - table["true"])
     summary = table.groupby("parameter", sort=False).agg(

@@ -159,11 +159,11 @@ def test_other_starts_get_off_a_plateau():
 def test_an_interrupted_fit_resumes_and_ends_the_same(logistic, tmp_path, monkeypatch):
     path, evaluate, calls = tmp_path / "progress.npz", Objective.__call__, []
 
-    def counted(self, points, *draws):
+    def counted(self, points):
         calls.append(len(points))
         if len(calls) == 50:
             raise KeyboardInterrupt
-        return evaluate(self, points, *draws)
+        return evaluate(self, points)
 
     monkeypatch.setattr(Objective, "__call__", counted)
     with pytest.raises(KeyboardInterrupt):

@@ -58,10 +58,13 @@ def test_an_accumulators_times_have_the_wiener_density():
         deadline=2.1,
         ms_per_unit=1000,
         non_decision=250,
+        non_decision_sd=30,
         contaminant=0,
     )
-    ours = probabilities(Accumulator(0.7), dnf.Trials(table, likelihood, 2, dt=0.01, repeats=200_000), "drift")
-    exact = np.append(wiener(times[:6], 0.7, 0.8), wiener(times[6:], -0.7, 0.8))
+    ours = probabilities(Accumulator(0.7), dnf.Trials(table, likelihood, 2, dt=0.02, repeats=200_000), "drift")
+    fine = np.arange(0.0005, 2.1, 0.001)
+    blur = 0.001 * stats.norm.pdf(times[:6, None] - fine, scale=0.03)
+    exact = np.append(blur @ wiener(fine, 0.7, 0.8), blur @ wiener(fine, -0.7, 0.8))
     np.testing.assert_allclose(1000 * ours[:12], exact, rtol=0.04, atol=0.002)
     later = integrate.quad(lambda t: (wiener(t, 0.7, 0.8) + wiener(t, -0.7, 0.8))[0], 1.85, 20)[0]
     assert ours[12] == pytest.approx(later, rel=0.04)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.fit import FRESH_DRAWS
 from dnfsim.fitting.intervals import reweighted, units_of
 from dnfsim.fitting.objective import losses
 from dnfsim.fitting.result import Fit, Solution
@@ -55,10 +54,10 @@ def cross_validate(
         for fold in range(folds):
             held_out = fold_of == fold
             _require_training(solution, held_out)
-            training = reweighted(solution, data.frequencies * ~held_out, objective.draw)
+            training = reweighted(solution, data.frequencies * ~held_out, 0)
             place = refit(solution, training, solution.point.place, space.low, space.high).place
             terms = objective.terms(
-                place, objective.predict(place, FRESH_DRAWS if solution.noisy else [objective.draw])
+                place, objective.predict(place, objective.other_draws("report") if solution.noisy else objective.draws)
             )
             weights = data.frequencies * held_out
             observations = weights @ terms.weights.sum(1)

@@ -22,9 +22,6 @@ from dnfsim.fitting.solve import Outcome, Settings, solve
 from dnfsim.fitting.trials import Trials
 from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND, covariance, simulation_variance
 
-FRESH_DRAWS = range(100, 104)
-"""The draws of the noise that a fit is reported on. Neither the search nor the standard errors use them."""
-
 
 def fit(
     model: Any,
@@ -51,7 +48,7 @@ def fit(
         starts: How many points to start from. The others are the best of four times as many within the bounds.
         steps: About how many times the loss and its gradient may be evaluated, one after another.
         learning_rate: Adam's first step, as a share of the distance between the bounds.
-        errors: Whether to work out standard errors, which takes three to five runs for each number that is fitted.
+        errors: Whether to work out standard errors, which takes three to seven runs for each number that is fitted.
         seed: For the starts. The noise has the target's seed.
         checkpoint: A file that keeps the progress. The same call then resumes, and ends as it would have.
         progress: Whether to show a progress bar.
@@ -159,16 +156,16 @@ def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
         total = float(data.frequencies @ losses(objective.terms(best.place, predictions), objective.squares))
         return total / objective.count if objective.squares else total + data.constant
 
-    own = objective.predict(best.place, [objective.draw])
-    fresh = objective.predict(best.place, [objective.draw + draw for draw in FRESH_DRAWS]) if noisy else own
+    own = objective.predict(best.place, objective.draws)
+    fresh = objective.predict(best.place, objective.other_draws("report")) if noisy else own
     value, notes = (
         loss(fresh),
         likelihood.remarks(jax.tree.map(lambda values: values[data.cells], fresh), data.observed),
     )
     if noisy:
         notes.append(
-            f"That loss is from {len(FRESH_DRAWS) * data.design.repeats:,} fresh runs of each condition. On the "
-            f"{data.design.repeats:,} that the search used, it is {loss(own):.7g}."
+            f"That loss is from {len(objective.other_draws('report')) * data.design.repeats:,} fresh runs of each condition. On the "
+            f"search's own, it is {loss(own):.7g}."
         )
     if objective.squares and (missing := int((~data.observed["present"]).sum())):
         notes.append(f"{missing} missing value(s) are left out.")

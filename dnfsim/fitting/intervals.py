@@ -9,13 +9,10 @@ from scipy.special import ndtri
 
 from dnfsim.core.errors import ModelError, positive_count, suggestion
 from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.objective import Objective
+from dnfsim.fitting.objective import DRAWS_APART, Objective
 from dnfsim.fitting.posterior import Posterior
 from dnfsim.fitting.result import Fit, Solution
 from dnfsim.fitting.solve import refit
-
-DRAWS_APART = 1000
-"""Fits to other data start their draws of the noise this far apart."""
 
 
 def _level(level: float) -> float:
@@ -30,7 +27,7 @@ def profile_intervals(
     """For each number, how far it can move before the best fit of all the others is significantly worse.
 
     An end that the data do not set within the bounds is that bound, and the `remark` says so. For a noisy model
-    the intervals are for the search's draw of the noise, and leave out the error of simulating.
+    the intervals are for the search's draws of the noise, and leave out the error of simulating.
 
     Args:
         result: A fit to `Trials` or `Observations`.
@@ -92,11 +89,12 @@ def _end(solution: Solution, i: int, step: float, z: float) -> tuple[float, bool
     return (bound, False) if outside is None else (outside[0], True)
 
 
-def reweighted(solution: Solution, frequencies: np.ndarray, draw: int) -> Posterior:
-    """The same problem, with each response counted another number of times."""
+def reweighted(solution: Solution, frequencies: np.ndarray, number: int) -> Posterior:
+    """The same problem, with each response counted another number of times, and the noise of that number."""
     objective = solution.posterior.objective
     data = dataclasses.replace(objective.responses, frequencies=frequencies.astype(float))
-    return Posterior(Objective.of_data(data, objective.free, draw), solution.posterior.spreads)
+    draws = range(number * DRAWS_APART, number * DRAWS_APART + len(objective.draws))
+    return dataclasses.replace(solution.posterior, objective=Objective.of_data(data, objective.free, draws))
 
 
 def units_of(solution: Solution, by: str | None) -> np.ndarray:
@@ -136,9 +134,7 @@ def bootstrap_intervals(
                     frequencies
                     * np.bincount(rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1)[units]
                 )
-            point = refit(
-                solution, reweighted(solution, drawn, number * DRAWS_APART), solution.point.place, space.low, space.high
-            )
+            point = refit(solution, reweighted(solution, drawn, number), solution.point.place, space.low, space.high)
             samples.append(space.origin + space.scale * point.place if point.value < np.inf else point.place * np.nan)
             bar.update()
     refits, table = pd.DataFrame(samples, columns=result.table.index), result.table

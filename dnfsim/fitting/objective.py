@@ -22,6 +22,10 @@ from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
 from dnfsim.fitting.likelihood import Observed, Scoring, Terms
 
+_DRAWS_FOR = {"slopes": (10, 12), "variance": (20, 36), "report": (100, 104), "truth": (200, 220)}
+DRAWS_APART = 1000
+"""Fits to other data start their draws of the noise this far apart."""
+
 
 class _OwnLoss(eqx.Module):
     model: Any
@@ -89,7 +93,7 @@ class Objective:
     Attributes:
         loss: A JAX function of a point, a block and a draw of the noise. The blocks add up.
         data: The data, unless the loss is the user's own.
-        draw: The draw of the noise that is used unless another is asked for.
+        draws: The draws of the noise that the loss is averaged over.
     """
 
     model: Any
@@ -98,7 +102,8 @@ class Objective:
     loss: Any
     blocks: int = 1
     data: Data | None = None
-    draw: int = 0
+    draws: range = range(1)
+    _programs: dict[Callable[..., Any], RowProgram] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of_own_loss(cls, model: Any, loss: Callable[[Any], jax.Array], free: Mapping[str, Free]) -> "Objective":
@@ -107,7 +112,7 @@ class Objective:
         return cls(model, space, free, _OwnLoss(model, loss, space))
 
     @classmethod
-    def of_data(cls, data: Data, free: Mapping[str, Free], draw: int = 0) -> "Objective":
+    def of_data(cls, data: Data, free: Mapping[str, Free], draws: range = range(1)) -> "Objective":
         """For data. Other responses or frequencies in the same cells need no new compilation."""
         design, model = data.design, data.design.batch.model
         space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
@@ -120,7 +125,7 @@ class Objective:
         cells = np.where(rows < 0, size * design.shape[1] * np.arange(count)[:, None], data.cells[rows])
         observed = jax.tree.map(lambda values: values[rows], data.observed)
         blocks = _Blocks(design, space, observed, cells, np.where(rows < 0, 0.0, data.frequencies[rows]), size)
-        return cls(model, space, free, blocks, count, data, draw)
+        return cls(model, space, free, blocks, count, data, draws)
 
     def starting_at(self, point: np.ndarray) -> "Objective":
         """The same, with another first start."""
@@ -144,15 +149,11 @@ class Objective:
         data = self.responses
         return float((data.frequencies * (data.observed["present"].sum(1) if self.squares else 1)).sum())
 
-    @functools.cached_property
-    def _programs(self) -> dict[Callable[..., Any], RowProgram]:
-        return {}
-
-    def _map(self, function: Callable[..., Any], points: np.ndarray, draws: Sequence[int] | None) -> Any:
-        """The function's results by point and block."""
+    def _map(self, function: Callable[..., Any], points: np.ndarray, draws: Sequence[int]) -> Any:
+        """The function's results by point and block, each point on its own draw."""
         if function not in self._programs:
             self._programs[function] = RowProgram(function, self.loss)
-        numbers = np.broadcast_to(self.draw if draws is None else draws, len(points)).astype(np.int32)
+        numbers = np.array(draws, np.int32)
 
         def rows(row: np.ndarray) -> tuple[np.ndarray, ...]:
             return points[row // self.blocks], (row % self.blocks).astype(np.int32), numbers[row // self.blocks]
@@ -164,10 +165,20 @@ class Objective:
             lambda *parts: np.concatenate(parts).reshape(len(points), self.blocks, *parts[0].shape[1:]), *chunks
         )
 
-    def __call__(self, points: np.ndarray, draws: Sequence[int] | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def by_draw(self, points: np.ndarray, draws: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The loss and its gradient, by point and draw."""
+        results = self._map(_value_and_gradient, np.repeat(points, len(draws), 0), [*draws] * len(points))
+        values, gradients = (own.sum(1, dtype=np.float64) for own in results)
+        return values.reshape(len(points), -1), gradients.reshape(len(points), len(draws), -1)
+
+    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss and its gradient at each point."""
-        values, gradients = self._map(_value_and_gradient, points, draws)
-        return values.sum(1, dtype=np.float64), gradients.sum(1, dtype=np.float64)
+        values, gradients = self.by_draw(points, self.draws)
+        return values.mean(1), gradients.mean(1)
+
+    def other_draws(self, purpose: str) -> range:
+        """Draws that serve one purpose, and that the search never sees."""
+        return range(*(self.draws.start + offset for offset in _DRAWS_FOR[purpose]))
 
     def predict(self, point: np.ndarray, draws: Sequence[int]) -> Any:
         """The prediction for each cell, averaged over some draws of the noise."""

@@ -20,17 +20,25 @@ class Posterior:
 
     Attributes:
         spreads: For each pooled path, the standard deviation of its values, in coordinates.
+        used: The effective number of parameters. Least squares' errors have that many fewer degrees of freedom.
     """
 
     objective: Objective
     spreads: dict[str, float]
+    used: float
 
     @classmethod
     def of(cls, objective: Objective) -> "Posterior":
         """With the spreads that were given, and wide ones where they are to be estimated."""
         scales = {slot.path: objective.space.scale[slot.first] for slot in objective.space.slots}
         pooled = {path: own.pooled for path, own in objective.free.items() if own.pooled}
-        return cls(objective, {path: 0.25 if own is True else own / scales[path] for path, own in pooled.items()})
+        spreads = {path: 0.25 if own is True else own / scales[path] for path, own in pooled.items()}
+        return cls(objective, spreads, len(objective.space.start))
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of least squares' errors."""
+        return max(self.objective.count - self.used, 1)
 
     @property
     def has_priors(self) -> bool:
@@ -75,7 +83,7 @@ class Posterior:
         if not self.is_penalised:
             return values, gradients
         if self.objective.squares:  # the errors' unknown variance is at its best for each point
-            half = self.objective.count / 2
+            half = self.freedom / 2
             values, gradients = half * np.log(values), half * gradients / values[:, None]
         pull = points @ self.pooling
         density, slope = jax.device_get(self._priors(points)) if self.has_priors else (0, 0)
@@ -101,5 +109,5 @@ class Posterior:
             for slot, centring in ((slot, self._centring(slot)) for slot in slots):
                 determined = np.trace(centring) - np.sum(centring * covariance) / spreads[slot.path] ** 2
                 spreads[slot.path] = max(np.sqrt(best @ centring @ best / max(determined, 1e-9)), _LEAST_SPREAD)
-            posterior = Posterior(self.objective, spreads)
+            posterior = Posterior(self.objective, spreads, np.sum(covariance * information))
         return posterior

@@ -99,7 +99,7 @@ class ReactionTimes(Likelihood):
         return {"record": {"options": self.activation}}
 
     def predict(self, runs: Run) -> dict[str, jax.Array]:
-        """The probability of each option's being first to cross, at each of the times."""
+        """The probability of each option's being first to cross, half a step before each time and after the last."""
         gaps = jnp.moveaxis(self.threshold - runs["options"], 0, -1)  # by step, option and run
         if len(gaps) < 3:
             raise ModelError("Reaction times need a duration of at least two steps.")
@@ -112,19 +112,21 @@ class ReactionTimes(Likelihood):
             still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
             responds = (waiting - still_waiting) * crosses / (crosses.sum(0) + _NO_NOISE)
             late = before / (before + jnp.abs(after) + _NO_NOISE)
-            return still_waiting, jnp.stack([responds * (1 - late), responds * late]).mean(-1)
+            # A quadratic spline shares the crossing between three times, with the same variance wherever it falls.
+            spline = jnp.stack([(1 - late) ** 2 / 2, 0.5 + late * (1 - late), late**2 / 2])
+            return still_waiting, (responds * spline).mean(-1)
 
         steps = gaps[:-1], gaps[1:], jnp.concatenate([variances[:1], variances])
         _, shares = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), jnp.ones(gaps.shape[-1]), steps)
-        masses = jnp.pad(shares[:, 0], [(0, 1), (0, 0)]) + jnp.pad(shares[:, 1], [(1, 0), (0, 0)])
+        masses = sum((jnp.pad(shares[:, i], [(i, 2 - i), (0, 0)]) for i in range(3)), jnp.zeros(()))
         return {"masses": masses.T, "step": runs.times[0, 1] - runs.times[0, 0]}
 
     def _timing(self, prediction: dict[str, jax.Array]) -> tuple[jax.Array, jax.Array]:
         """The mean RT for a crossing at each step, and the standard deviation around it."""
         step = self.ms_per_unit * prediction["step"]
-        # Sharing each crossing between two steps has added a variance of its own.
-        variance = jnp.maximum(self.non_decision_sd**2 - step**2 / 6, step**2 / 4)
-        return self.non_decision + step * np.arange(prediction["masses"].shape[-1]), jnp.sqrt(variance)
+        # The spline has added a variance of its own.
+        variance = jnp.maximum(self.non_decision_sd**2 - step**2 / 4, step**2 / 4)
+        return self.non_decision + step * (np.arange(prediction["masses"].shape[-1]) - 0.5), jnp.sqrt(variance)
 
     def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
         masses, (means, sd) = prediction["masses"], self._timing(prediction)
@@ -161,7 +163,7 @@ class ReactionTimes(Likelihood):
 
     def remarks(self, predictions: dict[str, np.ndarray], observed: Observed) -> list[str]:
         never = 1 - predictions["masses"].sum((1, 2)).mean()
-        reach = self.non_decision + self.ms_per_unit * predictions["step"][0] * (predictions["masses"].shape[-1] - 1)
+        reach = self.non_decision + self.ms_per_unit * predictions["step"][0] * (predictions["masses"].shape[-1] - 2)
         late = int((observed["rt"] > reach + 2 * self.non_decision_sd).sum())
         remarks = [f"{observed['censored'].sum()} trials are censored at the deadline."] * bool(
             observed["censored"].any()

@@ -19,7 +19,7 @@ def sample_posterior(
     """NUTS draws by chain and draw, as ArviZ reads them. It needs the extra: `pip install dnfsim[blackjax]`.
 
     A parameter with no prior is uniform between its bounds, which must be finite. The spread of a pooled one stays at
-    its estimate, and a noisy model keeps the search's draw of the noise. The coordinate `diverging` marks draws that
+    its estimate, and a noisy model keeps one draw of the noise. The coordinate `diverging` marks draws that
     should not be trusted.
 
     Args:
@@ -43,7 +43,9 @@ def sample_posterior(
     def chain(loss: Any, number: jax.Array) -> tuple[jax.Array, jax.Array]:
         def log_density(logits: jax.Array) -> jax.Array:
             point = jax.nn.sigmoid(logits)
-            total = jax.lax.map(lambda block: loss(point, block, objective.draw), jnp.arange(objective.blocks)).sum()
+            total = jax.lax.map(
+                lambda block: loss(point, block, objective.draws.start), jnp.arange(objective.blocks)
+            ).sum()
             surprise = count / 2 * jnp.log(total) if objective.squares else total
             stretch = (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum()
             return posterior.log_prior(point) - point @ posterior.pooling @ point / 2 - surprise + stretch

@@ -126,7 +126,7 @@ class Search:
                 "maxcor": 40,
                 "maxls": 10,
                 "gtol": 1e-7,
-                "ftol": 10 * float(np.finfo(jnp.result_type(float)).eps),
+                "ftol": float(np.finfo(jnp.result_type(float)).eps),
             },
         )
         return min(seen, key=_value), bool(result.status != 1)  # status 2 is a line search halted by rounding
@@ -137,36 +137,38 @@ class Search:
             np.isnan(self.history).any() and self.at(best.place - 1e-3 * np.sign(best.gradient)).value == np.inf
         )
 
-    def held(self, point: Point) -> np.ndarray:
+    def _held(self, point: Point) -> np.ndarray:
         """Which coordinates are on a bound, and pushed against it."""
         return ((point.place <= self.low) & (point.gradient >= 0)) | (
             (point.place >= self.high) & (point.gradient <= 0)
         )
 
-    def newton_step(self, point: Point, curvature: np.ndarray) -> np.ndarray:
-        """To the minimum of a quadratic with this curvature, along the directions that have any."""
-        step, moving = np.zeros_like(point.place), ~self.held(point) & (np.diag(curvature) > 0)
+    def _step(self, point: Point, curvature: np.ndarray, damping: float) -> np.ndarray:
+        """Towards the minimum of a quadratic with this curvature, along the directions that have any."""
+        step, moving = np.zeros_like(point.place), ~self._held(point) & (np.diag(curvature) > 0)
         scale = np.sqrt(np.diag(curvature)[moving])
-        inverse = np.linalg.pinv(curvature[np.ix_(moving, moving)] / np.outer(scale, scale), 1e-7, hermitian=True)
-        step[moving] = -inverse @ (point.gradient[moving] / scale) / scale
+        strengths, directions = np.linalg.eigh(curvature[np.ix_(moving, moving)] / np.outer(scale, scale))
+        inverse = np.where(np.abs(strengths) > 1e-7, 1 / (np.abs(strengths) + damping + 1e-300), 0.0)
+        step[moving] = -(directions * inverse) @ directions.T @ (point.gradient[moving] / scale) / scale
         return step
 
-    def newton(self, best: Point, curvature: np.ndarray, enough: float, rounds: int = 20) -> Point:
-        """Quasi-Newton steps from a known curvature, until less than `enough` is left to gain or none gains."""
-        for _ in range(rounds):
-            step = self.newton_step(best, curvature)
-            if -step @ best.gradient / 2 < enough:
+    def promise(self, point: Point, curvature: np.ndarray) -> float:
+        """How much is left to gain, if the function is quadratic with this curvature."""
+        return float(-self._step(point, curvature, 0.0) @ point.gradient / 2)
+
+    def newton(self, best: Point, curvature: np.ndarray, enough: float, evaluations: int = 40) -> Point:
+        """Levenberg-Marquardt steps, which follow a narrow valley that bends, until less than `enough` is promised."""
+        damping = 0.0
+        for _ in range(evaluations):
+            if self.promise(best, curvature) < enough or damping > 1:
                 break
-            tried = (self.at(best.place + share * step) for share in (1, 0.3, 0.05))
-            if (better := next((point for point in tried if point.value < best.value), None)) is None:
-                break
-            moved, change = better.place - best.place, better.gradient - best.gradient
-            if moved @ change > 0.2 * (expected := moved @ curvature @ moved) > 0:  # the BFGS update
-                pushed = curvature @ moved
-                curvature = (
-                    curvature + np.outer(change, change) / (moved @ change) - np.outer(pushed, pushed) / expected
-                )
-            best = better
+            tried = self.at(best.place + self._step(best, curvature, damping))
+            if tried.value >= best.value:
+                # The valley has bent away. One more step, across it, may find it again lower down.
+                across = self._step(tried, curvature, max(10 * damping, 0.05))
+                tried = self.at(tried.place + across) if tried.value < np.inf else tried
+            damping = damping / 4 if tried.value < best.value else max(12 * damping, 1e-4)
+            best = min(best, tried, key=_value)
         return best
 
 

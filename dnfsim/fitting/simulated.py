@@ -11,16 +11,14 @@ import pandas as pd
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Model
 from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.fit import FRESH_DRAWS, objective_for, report
-from dnfsim.fitting.intervals import DRAWS_APART
+from dnfsim.fitting.fit import objective_for, report
 from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
-from dnfsim.fitting.objective import Objective
+from dnfsim.fitting.objective import DRAWS_APART, Objective
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.solve import Settings, solve
 from dnfsim.fitting.trials import Trials
 
 _SIMULATED_RESPONSES = 200_000
-_TRUE_DRAWS = range(200, 220)
 
 
 def _expect(likelihood: Scoring, *arguments: Any) -> Observed:
@@ -49,7 +47,7 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
     labels = pd.DataFrame(
         {name: (data.table.numbers if name in numeric else data.table.labels)(name)[data.rows] for name in names}
     )
-    predicted = objective.predict(best.place, FRESH_DRAWS if noisy else [objective.draw])
+    predicted = objective.predict(best.place, objective.other_draws("report") if noisy else objective.draws)
     copies = int(np.clip(_SIMULATED_RESPONSES // len(data.cells), 1, 200))
     keys = jax.random.split(jax.random.key(0), (copies, len(data.cells)))
     simulated = jax.tree.map(
@@ -118,11 +116,11 @@ def recover(
                 true[slot.places] = rng.uniform(*(truth or {})[slot.path], len(true[slot.places]))
             place, draw = (true - space.origin) / space.scale, number * DRAWS_APART
             predicted = objective.predict(
-                place, [draw + own for own in (_TRUE_DRAWS if data.design.repeats > 1 else [0])]
+                place, [draw + own for own in (objective.other_draws("truth") if data.design.repeats > 1 else [0])]
             )
             keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
             simulated = dataclasses.replace(data, observed=objective.each(_draw, place, predicted, keys))
-            blind = Objective.of_data(simulated, objective.free, draw).starting_at(midway)
+            blind = Objective.of_data(simulated, objective.free, range(draw, draw + 1)).starting_at(midway)
             result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
             table = result.table.reset_index().assign(true=true, **{"data set": number})
             tables.append(table if result.converged else table.assign(remark="not converged"))

@@ -17,7 +17,8 @@ from dnfsim.fitting.search import Point, Search
 from dnfsim.fitting.uncertainty import Information, information
 
 _CLOSE = 0.005  # nats that may be left to gain: a tenth of a standard error
-_ROUNDS = 4
+_ROUNDS = 6
+_FINISHING_DRAWS = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,36 +69,30 @@ def solve(
             best, at_rest = search.polish(rival, settings.steps - exploring)
         best = best._replace(place=np.where(search.has_mattered, best.place, space.start))
 
-        noisy = objective.data is not None and len(set(objective(np.tile(best.place, (2, 1)), [1, 2])[0])) > 1
+        draws = range(objective.draws.start, objective.draws.start + _FINISHING_DRAWS)
+        noisy = objective.data is not None and np.ptp(objective.by_draw(best.place[None], draws[:2])[0]) != 0
+        if noisy:  # one draw's loss has bumps, which can hold a search back in a shallow valley
+            posterior = dataclasses.replace(posterior, objective=dataclasses.replace(objective, draws=draws))
+            search.function = file.remembering(posterior)
+            best = search.at(best.place)
         estimating = any(own.pooled is True for own in objective.free.values())
         known = curvature = None
         for turn in range(_ROUNDS if objective.data is not None and (settings.errors or estimating) else 0):
-            known = information(objective, best.place, noisy)
+            known = information(posterior, best.place, noisy)
             if estimating and turn < _ROUNDS - 1:
                 posterior = posterior.with_likeliest_spreads(best.place, best.gradient, known.matrix)
                 search.function = file.remembering(posterior)
                 best = search.at(best.place)
             nat = 2 * known.variance / objective.count if objective.squares and not posterior.is_penalised else 1.0
             curvature, before = nat * (known.matrix + posterior.curvature(best.place)), best
-            best = search.newton(best, curvature, _CLOSE * nat)
-            at_rest = _is_minimum(search, best, curvature, (1.0 if noisy else 0.1) * nat, at_rest)
-            if before.value - best.value < 0.5 * nat and not (estimating and turn == 0):
+            best = search.newton(best, curvature, (20 if noisy else 1) * _CLOSE * nat, settings.steps // 5)
+            # The curvature promises too much at a kink and where the loss is rough, so failing to gain counts too.
+            gained, close = (before.value - best.value) / nat, search.promise(best, curvature) < 0.1 * nat
+            at_rest = close or gained < (0.3 if noisy else 0.03)
+            if at_rest and gained < 0.5 and not (estimating and turn == 0):
                 break
         blocked = search.is_blocked(best)
     return Outcome(Solution(posterior, best, curvature, noisy), search, known, at_rest and not blocked, blocked)
-
-
-def _is_minimum(search: Search, point: Point, curvature: np.ndarray, enough: float, at_rest: bool) -> bool:
-    """Whether less than `enough` is left to gain: by the curvature, or else by trying the step that it suggests.
-
-    The curvature promises too much at a kink, where the loss is rough, and along a valley that bends.
-    """
-    step = search.newton_step(point, curvature)
-    if -step @ point.gradient / 2 < enough:
-        return True
-    return at_rest and all(
-        search.at(point.place + share * step).value > point.value - enough / 10 for share in (1, 0.1)
-    )
 
 
 def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
@@ -111,6 +106,6 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
             else 1.0
         )
         best = search.newton(best, solution.curvature, _CLOSE * gain)
-        if -search.newton_step(best, solution.curvature) @ best.gradient / 2 < 10 * _CLOSE * gain:
+        if search.promise(best, solution.curvature) < 10 * _CLOSE * gain:
             return best
     return search.polish(best, 200)[0] if best.value < np.inf else best

@@ -6,10 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.fitting.objective import Objective, losses
+from dnfsim.fitting.posterior import Posterior
 
 ON_BOUND, NO_EFFECT, UNDETERMINED = "on a bound", "no effect on the loss: not fitted", "the data leave it open"
 TANGLED = "cannot be told apart from"
-_DRAWS = 16
+_SPAN = 2.0  # standard errors
+_LONGEST_STEP = 0.15
 
 
 def _epsilon() -> float:
@@ -28,49 +30,61 @@ class Information(NamedTuple):
     variance: float
 
 
-def information(objective: Objective, point: np.ndarray, noisy: bool) -> Information:
+def information(posterior: Posterior, point: np.ndarray, noisy: bool) -> Information:
     """The weighted products of the terms' slopes.
 
     Unlike the loss's own curvature, this is singular wherever two parameters do the same thing. Slopes are central
-    differences, which serve any solver and, for a noisy model, span the small bumps in one draw's loss. The two
-    factors then come from different draws, since the noise in a slope would otherwise pass for information.
+    differences, which serve any solver.
+
+    A noisy model's slopes are noisy, and that would pass for information, most of all along the directions that have
+    least. So they are taken again along the principal directions, over a few standard errors each, and the two
+    factors come from different draws.
     """
-    space, data, draws = objective.space, objective.responses, [objective.draw + 1 + i for i in range(1 + noisy)]
-
-    def terms(place: np.ndarray, draw: int) -> np.ndarray:
-        return objective.terms(place, objective.predict(place, [draw])).values.ravel()
-
-    here = objective.terms(point, objective.predict(point, draws[:1]))
-    weights, variance, size = (data.frequencies[:, None] * here.expected).ravel(), 1.0, 1.0
+    objective = posterior.objective
+    space, data, count = objective.space, objective.responses, objective.count
+    draw, other = objective.other_draws("slopes")
+    here = objective.terms(point, objective.predict(point, [draw]))
+    roots, variance, size = np.sqrt(data.frequencies[:, None] * here.expected), 1.0, 1.0
     if objective.squares:
-        size = np.sqrt(weights @ data.observed["values"].ravel() ** 2 / objective.count) or 1.0
-        residual = data.frequencies @ losses(here, True) / max(objective.count - len(point), 1)
+        size = np.sqrt(np.sum((roots * data.observed["values"]) ** 2) / count) or 1.0
+        residual = data.frequencies @ losses(here, True) / posterior.freedom
         variance = max(residual, (30 * _epsilon() * size) ** 2)  # a perfect fit still has rounding
-    change = max(0.02, objective.count**-0.5) * np.sqrt(variance) if noisy else size * _epsilon() ** (1 / 3) / 2
 
-    slopes = np.zeros((len(draws), len(point), len(weights)))
-    for i, unit in enumerate(np.eye(len(point))):
-        first = 1e-3 if point[i] + 1e-3 <= space.high[i] else -1e-3
-        slope = (
-            np.sqrt(weights @ (terms(point + first * unit, draws[0]) - here.values.ravel()) ** 2 / objective.count)
-            / 1e-3
+    def change(move: np.ndarray, draw: int) -> np.ndarray:
+        place = np.clip(point + move, space.low, space.high)
+        return (roots * (objective.terms(place, objective.predict(place, [draw])).values - here.values)).ravel()
+
+    def slopes(moves: np.ndarray, draw: int) -> np.ndarray:
+        """By coordinate and term, from steps to both sides along each of the moves."""
+        spans = np.clip(point + moves, space.low, space.high) - np.clip(point - moves, space.low, space.high)
+        return np.linalg.solve(spans, np.nan_to_num([change(move, draw) - change(-move, draw) for move in moves]))
+
+    # Each step is chosen to change the terms by about as much as the others do.
+    wanted = np.sqrt(variance) if noisy else np.sqrt(count) * size * _epsilon() ** (1 / 3) / 2
+    trials = np.diag(np.where(point + 1e-3 <= space.high, 1e-3, -1e-3))
+    effects = np.nan_to_num([np.linalg.norm(change(move, draw)) / 1e-3 for move in trials], nan=np.inf)
+    steps = np.clip(wanted / (effects + 1e-30), 30 * _epsilon(), 0.05 if noisy else 0.01)
+    first = second = slopes(np.diag(steps), draw)
+    if noisy:
+        room = np.minimum(point - space.low, space.high - point)
+        inside, moves = np.flatnonzero(room > steps), np.diag(steps)
+        scaled = first[inside] * steps[inside, None]
+        strengths, directions = np.linalg.eigh(scaled @ scaled.T / variance)
+        along = directions.T * steps[inside]
+        longest = (np.minimum(room[inside], _LONGEST_STEP) / (np.abs(along) + 1e-30)).min(1, initial=np.inf)
+        moves[np.ix_(inside, inside)] = (
+            along * np.minimum(_SPAN * np.maximum(strengths, 1e-12) ** -0.5, longest)[:, None]
         )
-        step = (
-            np.clip(change / max(slope, 1e-30), 30 * _epsilon(), 0.05 if noisy else 0.01)
-            if np.isfinite(slope)
-            else 1e-4
-        )
-        down, up = (np.clip(point + way * step * unit, space.low, space.high) for way in (-1, 1))
-        slopes[:, i] = [(terms(up, draw) - terms(down, draw)) / (up - down)[i] for draw in draws]
-    products = np.nan_to_num((slopes[0] * weights) @ slopes[-1].T) / variance
+        first, second = slopes(moves, draw), slopes(moves, other)
+    products = first @ second.T / variance
     return Information((products + products.T) / 2, variance)
 
 
 def simulation_variance(objective: Objective, point: np.ndarray, variance: float) -> np.ndarray:
-    """The covariance of the log likelihood's gradient between draws of the noise."""
-    _, gradients = objective(np.tile(point, (_DRAWS, 1)), range(objective.draw + 3, objective.draw + 3 + _DRAWS))
+    """The covariance of the log likelihood's gradient that is due to simulating."""
+    _, (gradients,) = objective.by_draw(point[None], objective.other_draws("variance"))
     gradients = gradients[np.isfinite(gradients).all(1)] / (2 * variance if objective.squares else 1)
-    return np.atleast_2d(np.cov(gradients.T))
+    return np.atleast_2d(np.cov(gradients.T)) / len(objective.draws)
 
 
 def covariance(
