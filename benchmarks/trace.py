@@ -34,7 +34,7 @@ def c_trace(program: Path, lexicon: dnf.Lexicon, words: list[str], folder: Path)
     (folder / "lexicon").write_text("".join(f"{word} {frequency:.0f}\n" for word, frequency in entries))
     cores = len(os.sched_getaffinity(0))
     scripts = [f"nreps {CYCLES} {' '.join(f'test {w}' for w in words[core::cores])} quit y\n" for core in range(cores)]
-    command = [program, "-b", "-p", program.with_name("params"), "-l", folder / "lexicon"]
+    command: list[str | Path] = [program, "-b", "-p", program.with_name("params"), "-l", folder / "lexicon"]
 
     def run() -> None:
         processes = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) for _ in scripts]

@@ -92,7 +92,7 @@ def study(trials: int, lexicon: str = "", noise: Sequence[float] = NOISE) -> pd.
     words = dnf.read_lexicon(lexicon) if lexicon else dnf.trace_lexicon()
     model = dnf.trace(words, f_slices=SLICES).watching(words.words[:1], alignment="frauenfelder", k=20)
     spoken = {w: f"-{''.join(form)}-" for w, form in enumerate(words.forms) if len(form) <= 8 and form != ("-",)}
-    rows = {}
+    rows: dict[tuple[float, str], list[float]] = {}
     for sd in noise:
         named, detected = (task(model.set({"noise_sd": sd}), spoken, trials) for task in (naming, detection))
         rows |= {(sd, name): named[name] + detected[name] for name in named}

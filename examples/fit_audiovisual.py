@@ -58,7 +58,7 @@ def fits(table: pd.DataFrame) -> dict[str, dnf.Fit]:
         dnf.Choices(counts, probability="response"),
         dnf.Choices(counts, activation="response", temperature=0.05),
     )
-    models = {
+    models: dict[str, tuple[dnf.Network, dnf.Choices, int, dict[str, tuple[float, float]]]] = {
         "FLMP": (dnf.flmp(SUPPORTS, "bd"), direct, 1, {}),
         "two-layer network": (dnf.two_layer_network(SUPPORTS, "bd"), direct, 1, {}),
         "interactive activation": (

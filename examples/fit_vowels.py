@@ -7,6 +7,7 @@ shift comes from all of that talker's tokens, without their labels: the one way 
 
 import dataclasses
 
+import jax
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ LAYER = {"deciding.weights.values": (-60, 60), "heard.resting_level": (-60, 60)}
 
 
 class Relay(dnf.Part):
-    def output(self, now: dnf.PartMoment) -> object:  # type: ignore[override]
+    def output(self, now: dnf.PartMoment) -> jax.Array:
         return now.input()
 
 

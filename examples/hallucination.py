@@ -34,7 +34,7 @@ def study(words: int) -> pd.DataFrame:
     grid = {"feedback.strength": TIMES_DEFAULT, "evidence.values": evidence}
     phonemes = dnf.sweep(dnf.multinomial_phonemes(lexicon, evidence[0]), grid, 2, measure="phoneme")["phoneme"].values
     heard["multinomial IA"] = phonemes.argmax(3)[:, each, places]
-    rates = {}
+    rates: dict[tuple[str, str], np.ndarray] = {}
     for name, winners in heard.items():
         as_said, as_predicted = (winners == said).mean(1), (winners == wanted).mean(1)
         rates |= {

@@ -18,7 +18,8 @@ VOWELS = "aeiou"
 
 
 def trials(words: tuple[str, ...], count: int) -> pd.DataFrame:
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    rows: list[tuple[object, ...]] = []
     for word in rng.permutation(words):
         place = rng.integers(4)
         other = (place + 2) % 4
@@ -56,7 +57,7 @@ def study(words: int) -> pd.DataFrame:
 
 
 def report(accuracy: pd.DataFrame) -> str:
-    gains = accuracy.loc[15].drop("alone") - accuracy.loc[15, "alone"]
+    gains = accuracy.sub(accuracy["alone"], axis=0).loc[15].drop("alone")
     listed = ", ".join(f"{context} {gain:+.3f}" for context, gain in gains.items())
     return f"{accuracy.round(3)}\n\nAgainst a letter alone, with a mask after 15 cycles: {listed}."
 

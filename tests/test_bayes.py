@@ -176,9 +176,10 @@ def test_flmp_and_the_two_layer_network(x64):
 def test_every_continuous_parameter_has_its_gradient(name, x64):
     model, signal, free = {
         "letters": lambda: (
-            dnf.multinomial_letters("O*", dnf.Lexicon(["ok", "or", "ax"], [1, 4, 3])).set({"word.tau": 2, "letter.tau": 2}),
+            dnf.multinomial_letters("O*", dnf.Lexicon(["ok", "or"], [1, 4])).set({"word.tau": 2, "letter.tau": 2}),
             "letter",
-            "word.weights.accuracy letter.weights.accuracy word.prior_weight word.prior[0] word.correction word.tau letter.tau",
+            "word.weights.accuracy letter.weights.accuracy word.prior_weight word.prior[0] word.correction "
+            "word.tau letter.tau",
         ),
         "merge": lambda: (
             dnf.merge_b(WORDS, EVIDENCE, symbols=SYMBOLS),

@@ -58,7 +58,8 @@ def test_counts_reach_the_reference_fit_of_flmp(shared):
 
 def test_reaction_times_with_a_deadline():
     result = command(
-        "node.dnf t.csv --response key --rt rt --activation go=u --threshold 0 --deadline 1000 --set likelihood.ms_per_unit=10 "
+        "node.dnf t.csv --response key --rt rt --activation go=u --threshold 0 --deadline 1000 "
+        "--set likelihood.ms_per_unit=10 "
         "--set likelihood.non_decision_sd=30 --free likelihood.non_decision=0:400 --free u.beta=1:5 --json"
     )
     report = json.loads(result.stdout)

@@ -8,7 +8,10 @@ import dnfsim as dnf
 from dnfsim.datasets.font import FONT, SEGMENTS
 
 NAMESPACE = "xmlns='http://xml.netbeans.org/examples/targetNS'"
-LEXEMES = "<lexeme><phonology> Sip </phonology><frequency> 12.5</frequency></lexeme>\r<lexeme><phonology>sip</phonology></lexeme>"
+LEXEMES = (
+    "<lexeme><phonology> Sip </phonology><frequency> 12.5</frequency></lexeme>\r"
+    "<lexeme><phonology>sip</phonology></lexeme>"
+)
 
 
 def written(tmp_path, name, text):
@@ -61,7 +64,8 @@ def test_adding_words():
     ("name", "text"),
     [
         ("a.jt", f"<lexicon {NAMESPACE}><lexicon-name>two</lexicon-name>{LEXEMES}</lexicon>"),
-        ("a.JT", f"<jt><script><action><set-parameters><parameters><lexicon>{LEXEMES}</lexicon></parameters></set-parameters></action></script></jt>"),
+        ("a.JT", f"<jt><script><action><set-parameters><parameters><lexicon>{LEXEMES}</lexicon>"
+                 "</parameters></set-parameters></action></script></jt>"),
         ("a.txt", "Sip   12.5\n\nsip\n"),
         ("a.txt", "\ufeffSip\t12.5\t\r\nsip\t0\t\r\n"),
         ("a.csv", "Sip;12,5\nsip;\n"),
@@ -82,7 +86,8 @@ def test_a_list_may_hold_words_that_look_like_headings_or_missing_values(tmp_pat
 def test_jtrace_parameters_and_phonology(tmp_path):
     phonemes = "".join(
         f"<phoneme><symbol>{symbol}</symbol><features>{' '.join(map(str, np.eye(63)[i]))}</features>"
-        f"<durationScalar>{i + 1} 9 9 9 9 9 9</durationScalar><allophonicRelations>{related}</allophonicRelations></phoneme>"
+        f"<durationScalar>{i + 1} 9 9 9 9 9 9</durationScalar>"
+        f"<allophonicRelations>{related}</allophonicRelations></phoneme>"
         for i, (symbol, related) in enumerate([("S", "false false true false"), ("s", ""), ("p", ""), ("i", "")])
     )
     settings = [
@@ -103,7 +108,7 @@ def test_jtrace_parameters_and_phonology(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.jt", '<!DOCTYPE l [<!ENTITY e "bark">]><lexicon><lexeme><phonology>&e;</phonology></lexeme></lexicon>', "entities"),
+        ("a.jt", '<!DOCTYPE l [<!ENTITY e "bark">]><lexicon><phonology>&e;</phonology></lexicon>', "entities"),
         ("a.jt", f"<lexicon>{LEXEMES}", "not well-formed"),
         ("a.jt", "<lexicon/>", "lexicon is empty"),
         ("a.jt", "<html/>", "not a jTRACE"),

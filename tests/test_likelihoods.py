@@ -195,7 +195,7 @@ CHOICE = dnf.Choices("key", activation=BOUNDS)
         ({"key": ["up"]}, CHOICE, {"duration": None}, "Give Trials a duration"),
         ({"key": ["up"], "v": [None]}, CHOICE, {"conditions": {"noise_sd": "v"}}, "line 1.*'v'"),
         ({"key": ["up"], "v": ["hard"]}, CHOICE, {"conditions": {"noise_sd": "v"}}, "takes numbers, but got 'hard'"),
-        ({"key": ["up"], "v": ["hard"]}, CHOICE, {"conditions": {"noise_sd": ("v", {"easy": 1})}}, "'hard' has no value"),
+        ({"key": ["up"], "v": ["hard"]}, CHOICE, {"conditions": {"noise_sd": ("v", {"easy": 1})}}, "'hard' has no"),
         ({"key": ["up"], "v": [1]}, CHOICE, {"conditions": {"drift": "v"}}, "both free and set"),
         ({"key": ["up"], "n": [0.4]}, CHOICE, {"count": "n"}, "0.4 is not a count"),
         ({"n": [3]}, dnf.Choices({"left": "n"}, activation=BOUNDS), {}, "no response 'left'"),

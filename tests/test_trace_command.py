@@ -64,7 +64,8 @@ def test_items_make_a_tidy_table_and_unknown_words_are_listed(tmp_path):
     (tmp_path / "words.txt").write_text("beaker\nbeetle\nspeaker\ncandle\ncandy\n")
     (tmp_path / "own.csv").write_text("Word,Pronunciation,Frequency\nblicket,b l ih1 k ah0 t,4\n")
     (tmp_path / "items.csv").write_text(
-        "Condition;Target;Competitors;rhyme_word;List\n=cohort;Beaker;beetle;speaker;07\nnew;blicket;zzyx candy;NA;1\nnew;qqq;candle;-;1\n"
+        "Condition;Target;Competitors;rhyme_word;List\n=cohort;Beaker;beetle;speaker;07\n"
+        "new;blicket;zzyx candy;NA;1\nnew;qqq;candle;-;1\n"
     )
     options = "--items items.csv --lexicon words.txt --spelled --add-words own.csv --out o.csv --plot o.png --json"
     report = json.loads(command(options).stdout)

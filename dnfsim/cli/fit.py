@@ -54,9 +54,9 @@ def fit_model(
     **responses: Any,
 ) -> Report:
     """Fit, and report."""
-    for path, suffix in ((out, ".dnf"), (plot, ".png"), (checkpoint, ".npz")):
-        if path:
-            output_path(path, (suffix,), model, table)
+    for file, suffix in ((out, ".dnf"), (plot, ".png"), (checkpoint, ".npz")):
+        if file:
+            output_path(file, (suffix,), model, table)
     bounds, values = _free(free, by, pool, prior), changes(settings)
     for path in bounds.keys() & values.keys():
         if isinstance(values[path], str) or np.any(
@@ -103,11 +103,11 @@ def fit_model(
 
 def _plain(value: Any) -> Any:
     """JSON has no NaN."""
-    return (
-        value
-        if isinstance(value, str | int)
-        else np.where(np.isfinite(value), np.asarray(value, object), None).tolist()
-    )  # type: ignore[call-overload]
+    if isinstance(value, str | int):
+        return value
+    plain = np.array(value, dtype=object)
+    plain[~np.isfinite(value)] = None
+    return plain.tolist()
 
 
 def _free(free: Sequence[str], by: Sequence[str], pool: Sequence[str], prior: Sequence[str]) -> dict[str, Free]:
@@ -159,7 +159,8 @@ def _likelihood(**options: Any) -> Likelihood:
     if len(given) == 2 and given & {"response", "counts"} and given & {"activation", "probability"}:
         response = options["response"] or _by_label("--counts", options["counts"], "left=n_left")
         return Choices(response, activation=activation, probability=probability)
+    got = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(given)) or "none of them"
     raise DnfsimError(
         "Say what to fit: --time and --observe; or --response or --counts, with --activation or --probability; or "
-        f"--response, --rt, --activation and --threshold. Got {', '.join(f'--{name}' for name in sorted(given)) or 'none'}."
+        f"--response, --rt, --activation and --threshold. Got {got}."
     )

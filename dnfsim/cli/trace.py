@@ -96,7 +96,8 @@ def _knowing(lexicon: Lexicon, words: list[str], may_add: bool) -> tuple[Lexicon
     for word in words:
         if word in lexicon and (other := english.sounding_like(lexicon, word)) not in (None, word):
             raise DnfsimError(
-                f"{word!r} is in the lexicon as phonemes, but as a spelling it is {other!r}. The table mixes the two: write every word in phonemes."
+                f"{word!r} is in the lexicon as phonemes, but as a spelling it is {other!r}. "
+                "The table mixes the two: write every word in phonemes."
             )
     spelt = {word: lexicon.form(unit) for word in lacking if (unit := english.sounding_like(lexicon, word))}
     return lexicon.add(spelt) if spelt else lexicon, []

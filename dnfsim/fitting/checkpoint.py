@@ -70,9 +70,9 @@ class Checkpoint:
         def remembered(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             first, count = self._replayed, places.shape[1]
             rows = np.array(self._rows[first : first + len(places)])
-            if not first and len(rows):  # the fingerprint cannot see inside a user's own code
-                if not np.allclose(function(places[:1])[0], rows[0, count], rtol=1e-4, equal_nan=True):
-                    raise self._mismatch()
+            # The fingerprint cannot see inside a user's own code, so the first evaluation is done again.
+            if not first and len(rows) and not np.allclose(function(places[:1])[0], rows[0, count], 1e-4, 0, True):
+                raise self._mismatch()
             if len(rows) != len(places) or not np.array_equal(rows[:, :count], places):
                 rows = np.column_stack([places, *function(places)])
                 self._rows[first:] = rows

@@ -75,7 +75,7 @@ class Choices(Likelihood):
             if str(label) not in options.labels:
                 raise DataError(f"The model has no response {label!r}. {suggestion(label, options.labels)}")
             counts[:, options.labels.index(str(label))] = counts_in(table, column)
-        missing = np.isnan(counts).any(1)
+        missing = np.isnan(counts.sum(1))
         whole, (rows, chosen) = counts[~missing], np.nonzero(counts != 0)
         constant = gammaln(whole + 1).sum() - gammaln(whole.sum(1) + 1).sum()
         left_out = {"a missing count": missing[rows]}

@@ -33,7 +33,7 @@ def cross_validate(
 ) -> pd.DataFrame:
     """The loss on rows that a refit did not see, on fresh noise. There is a row for each fold.
 
-    `loss` is per observation, and `.attrs["loss"]` is that over all folds. The same seed gives every model the same folds.
+    `loss` is per observation, and `.attrs["loss"]` is that over all folds. One seed gives all models the same folds.
 
     Args:
         result: A fit to all the data. Each refit starts from it.
@@ -77,5 +77,6 @@ def _require_training(solution: Solution, held_out: np.ndarray) -> None:
         if (unseen := set(own[held_out]) - set(own[~held_out])) and not objective.free[path].pooled:
             label = objective.responses.levels[path][min(unseen)]
             raise ModelError(
-                f"{path} has a value of its own for {label!r}, all of whose rows are held out. Pool it, or split by another column."
+                f"{path} has a value of its own for {label!r}, all of whose rows are held out. "
+                "Pool it, or split by another column."
             )

@@ -46,7 +46,7 @@ class Design(eqx.Module):
         its = {path.removeprefix(LIKELIHOOD): own.pop(path) for path in values if path.startswith(LIKELIHOOD)}
         return own, paths.replace(self.likelihood, its)
 
-    def predict(self, values: Mapping[str, Any], sequence: jax.Array, draw: jax.Array) -> Any:
+    def predict(self, values: Mapping[str, Any], sequence: Any, draw: jax.Array) -> Any:
         """The likelihood's prediction for each cell of a sequence, on one draw of the noise; NaN if a run fails."""
         shared = {p: v for p, v in values.items() if p not in self.groups and not p.startswith(LIKELIHOOD)}
         model, repeats = paths.replace(self.batch.model, shared), np.arange(self.repeats)
@@ -59,7 +59,7 @@ class Design(eqx.Module):
             changes = {path: own[path] for path in own if path not in shared}
             changes |= {path: jnp.asarray(each)[sequence, place] for path, each in self.conditions.items()}
 
-            def run(kept: State, item: dict[str, Any], repeat: jax.Array) -> Any:
+            def run(kept: State, item: dict[str, Any], repeat: Any) -> Any:
                 start = self.batch.start
                 batch = Batch(model, self.batch.protocol, Snapshot(start.state | kept, start.time, start.step), key)
                 return batch.run(changes | item, number * self.repeats + repeat)

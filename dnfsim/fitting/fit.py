@@ -164,8 +164,8 @@ def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
     )
     if noisy:
         notes.append(
-            f"That loss is from {len(objective.other_draws('report')) * data.design.repeats:,} fresh runs of each condition. On the "
-            f"search's own, it is {loss(own):.7g}."
+            f"That loss is from {len(objective.other_draws('report')) * data.design.repeats:,} fresh runs "
+            f"of each condition. On the search's own, it is {loss(own):.7g}."
         )
     if objective.squares and (missing := int((~data.observed["present"]).sum())):
         notes.append(f"{missing} missing value(s) are left out.")

@@ -110,7 +110,7 @@ def units_of(solution: Solution, by: str | None) -> np.ndarray:
 def bootstrap_intervals(
     result: Fit, count: int = 200, *, by: str | None = None, level: float = 0.95, seed: int = 0, progress: bool = True
 ) -> pd.DataFrame:
-    """Percentile intervals from refitting resampled data, each time on new noise. The refits are in `.attrs["samples"]`.
+    """Percentile intervals from refitting resampled data on new noise. The refits are in `.attrs["samples"]`.
 
     Args:
         result: A fit to `Trials` or `Observations`. Each refit starts from it.

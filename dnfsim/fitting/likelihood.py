@@ -64,7 +64,10 @@ class Statistic(NamedTuple):
 
 
 class Scoring(eqx.Module):
-    """Sets a model's runs against responses: by their probability, or with `squares` by their residuals."""
+    """Sets a model's runs against responses: by their probability, or with `squares` by their residuals.
+
+    For squares, each observed response has `values`, and a mask `present`, with an entry for each residual.
+    """
 
     squares: ClassVar[bool] = False
 
@@ -77,7 +80,7 @@ class Scoring(eqx.Module):
         """The terms for one response."""
 
     def draw(self, prediction: Any, observed: Observed, key: jax.Array) -> Observed:
-        """A simulated response in place of an observed one."""
+        """A simulated response: those entries of `observed` that it replaces."""
         raise ModelError(f"{type(self).__name__} cannot simulate responses. Give it a method draw.")
 
     def expect(self, prediction: Any, observed: Observed, key: jax.Array) -> Observed:

@@ -188,7 +188,7 @@ class Objective:
     def each(self, method: Callable[..., Any], point: np.ndarray, predictions: Any, *rest: Any) -> Any:
         """`method(likelihood, prediction, observed, *rest)` for each response."""
         data = self.responses
-        arguments = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
+        arguments: Any = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
         return jax.device_get(_for_each(*in_working_precision(arguments)))
 
     def terms(self, point: np.ndarray, predictions: Any) -> Terms:

@@ -89,10 +89,17 @@ class Posterior:
         density, slope = jax.device_get(self._priors(points)) if self.has_priors else (0, 0)
         return values + (pull * points).sum(1) / 2 - density, gradients + pull - slope
 
+    def nat(self, variance: float) -> float:
+        """How much the value changes for one nat, where least squares' errors have this variance."""
+        return 2 * variance / self.objective.count if self._is_mean_square else 1.0
+
+    @property
+    def _is_mean_square(self) -> bool:
+        return self.objective.squares and not self.is_penalised
+
     def in_nats(self, value: float) -> float:
         """A value as a negative log density, up to a constant."""
-        is_mean_square = self.objective.squares and not self.is_penalised
-        return self.objective.count / 2 * np.log(max(value, 1e-300)) if is_mean_square else value
+        return self.objective.count / 2 * np.log(max(value, 1e-300)) if self._is_mean_square else value
 
     def with_likeliest_spreads(self, point: np.ndarray, gradient: np.ndarray, information: np.ndarray) -> "Posterior":
         """Empirical Bayes: the spreads under which the data are likeliest, if the loss is quadratic around `point`.

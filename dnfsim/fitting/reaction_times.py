@@ -85,7 +85,8 @@ class ReactionTimes(Likelihood):
         if usable.size and not 20 <= np.median(usable) <= 1e5:
             other = "s" if self.unit == "ms" else "ms"
             raise DataError(
-                f"The median of {self.rt!r} is {np.median(usable) / factor:g} {self.unit}. Are they in {other}? Then say unit='{other}'."
+                f"The median of {self.rt!r} is {np.median(usable) / factor:g} {self.unit}. "
+                f"Are they in {other}? Then say unit='{other}'."
             )
         span = np.where(np.isfinite(deadline), deadline, usable.max(initial=1.0))
         observed = {"chosen": np.maximum(chosen, 0), "rt": times, "censored": censored, "span": span}
@@ -148,17 +149,17 @@ class ReactionTimes(Likelihood):
         limit = jnp.where(
             observed["limited"], observed["span"], jnp.where(jnp.isinf(time), means[-1] + 3 * sd, jnp.inf)
         )
-        return observed | {"chosen": chosen, "rt": jnp.minimum(time, limit), "censored": time >= limit}
+        return {"chosen": chosen, "rt": jnp.minimum(time, limit), "censored": time >= limit}
 
     def statistics(self, observed: Observed, frequencies: np.ndarray) -> Iterator[Statistic]:
         answered = ~observed["censored"]
         own = {label: answered & (observed["chosen"] == i) for i, label in enumerate(self.activation.labels)}
         for label, rows in (own | ({} if answered.all() else {"no response": ~answered})).items():
-            yield Statistic("proportion", label, np.nan, np.average(rows, 0, frequencies))
+            yield Statistic("proportion", label, np.nan, frequencies[rows].sum() / frequencies.sum())
         for measure, rows in ({"RT (ms)": answered} | {f"RT of {k} (ms)": v for k, v in own.items()}).items():
             if frequencies[rows].sum() >= len(QUANTILES):
                 times = np.quantile(observed["rt"][rows], QUANTILES, weights=frequencies[rows], method="inverted_cdf")
-                for quantile, time in zip(QUANTILES, times, strict=True):
+                for quantile, time in zip(QUANTILES, times.tolist(), strict=True):
                     yield Statistic(measure, f"{quantile:.0%}", np.nan, time)
 
     def remarks(self, predictions: dict[str, np.ndarray], observed: Observed) -> list[str]:

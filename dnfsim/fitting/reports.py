@@ -120,7 +120,7 @@ class Reports(Likelihood):
         site = pick((1 - self.lapse) * prediction, keys[0])
         report = self.grid.sites[0] + self.grid.spacing * site + self._width() * jax.random.normal(keys[1])
         guess = observed["low"] + observed["span"] * jax.random.uniform(keys[2])
-        return observed | {"report": jnp.where(site < len(prediction), report, guess)}
+        return {"report": jnp.where(site < len(prediction), report, guess)}
 
     def statistics(self, observed: Observed, frequencies: np.ndarray) -> Iterator[Statistic]:
         low, span = observed["low"][0], observed["span"][0]

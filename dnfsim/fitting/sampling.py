@@ -54,7 +54,7 @@ def sample_posterior(
         start = jax.scipy.special.logit(in_working_precision(np.clip(best.place, 0.01, 0.99)))
         start += 0.1 * jax.random.normal(keys[0], start.shape)
         tuning = blackjax.window_adaptation(blackjax.nuts, log_density, is_mass_matrix_diagonal=False)
-        (state, tuned), _ = tuning.run(keys[1], start, num_steps=warmup)  # type: ignore[call-arg]
+        (state, tuned), _ = tuning.run(keys[1], start, num_steps=warmup)
         sampler = blackjax.nuts(log_density, **tuned)
 
         def step(state: Any, key: jax.Array) -> tuple[Any, tuple[jax.Array, jax.Array]]:

@@ -62,13 +62,13 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
     for label, rows in (
         labels.groupby(names, dropna=False).indices.items() if names else [((), np.arange(len(data.cells)))]
     ):
-        seen = described({name: own[rows] for name, own in data.observed.items()}, data.frequencies[rows], "observed")
-        made = {name: own[:, rows].reshape(-1, *own.shape[2:]) for name, own in simulated.items()}
-        made |= {name: np.tile(data.observed[name][rows], copies) for name in ("time", "low", "span") if name in made}
-        both = seen.merge(
-            described(made, np.tile(data.frequencies[rows], copies), "predicted"), "left", ["measure", "series", "at"]
-        )
-        parts.append(both.assign(**dict(zip(names, label if isinstance(label, tuple) else [label], strict=True))))
+        seen = {name: own[rows] for name, own in data.observed.items()}
+        made = {name: np.concatenate([own] * copies) for name, own in seen.items()}
+        made |= {name: np.concatenate(own[:, rows]) for name, own in simulated.items()}
+        theirs = described(made, np.tile(data.frequencies[rows], copies), "predicted")
+        both = described(seen, data.frequencies[rows], "observed").merge(theirs, "left", ["measure", "series", "at"])
+        where: dict[str, Any] = dict(zip(names, label if isinstance(label, tuple) else [label], strict=True))
+        parts.append(both.assign(**where))
     return pd.concat(parts, ignore_index=True)[[*names, "measure", "series", "at", "observed", "predicted"]]
 
 
@@ -119,7 +119,7 @@ def recover(
                 place, [draw + own for own in (objective.other_draws("truth") if data.design.repeats > 1 else [0])]
             )
             keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
-            simulated = dataclasses.replace(data, observed=objective.each(_draw, place, predicted, keys))
+            simulated = dataclasses.replace(data, observed=observed | objective.each(_draw, place, predicted, keys))
             blind = Objective.of_data(simulated, objective.free, range(draw, draw + 1)).starting_at(midway)
             result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
             table = result.table.reset_index().assign(true=true, **{"data set": number})

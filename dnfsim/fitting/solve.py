@@ -83,9 +83,9 @@ def solve(
                 posterior = posterior.with_likeliest_spreads(best.place, best.gradient, known.matrix)
                 search.function = file.remembering(posterior)
                 best = search.at(best.place)
-            nat = 2 * known.variance / objective.count if objective.squares and not posterior.is_penalised else 1.0
+            nat = posterior.nat(known.variance)
             curvature, before = nat * (known.matrix + posterior.curvature(best.place)), best
-            best = search.newton(best, curvature, (20 if noisy else 1) * _CLOSE * nat, settings.steps // 5)
+            best = search.newton(best, curvature, (20 if noisy else 1) * _CLOSE * nat, max(exploring, 10))
             # The curvature promises too much at a kink and where the loss is rough, so failing to gain counts too.
             gained, close = (before.value - best.value) / nat, search.promise(best, curvature) < 0.1 * nat
             at_rest = close or gained < (0.3 if noisy else 0.03)
@@ -100,12 +100,8 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
     search = Search(posterior, low, high)
     best = search.at(start)
     if solution.curvature is not None:
-        gain = (
-            2 * solution.point.value / posterior.objective.count
-            if posterior.objective.squares and not posterior.is_penalised
-            else 1.0
-        )
-        best = search.newton(best, solution.curvature, _CLOSE * gain)
-        if search.promise(best, solution.curvature) < 10 * _CLOSE * gain:
+        nat = posterior.nat(solution.point.value)
+        best = search.newton(best, solution.curvature, _CLOSE * nat)
+        if search.promise(best, solution.curvature) < 10 * _CLOSE * nat:
             return best
     return search.polish(best, 200)[0] if best.value < np.inf else best

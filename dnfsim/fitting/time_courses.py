@@ -77,13 +77,13 @@ class TimeCourses(Likelihood):
         return Terms(self._at(prediction, observed["time"]) - observed["values"], observed["present"])
 
     def expect(self, prediction: dict[str, jax.Array], observed: Observed, key: jax.Array) -> Observed:
-        return observed | {"values": self._at(prediction, observed["time"])}
+        return {"values": self._at(prediction, observed["time"])}
 
     def draw(self, prediction: dict[str, jax.Array], observed: Observed, key: jax.Array) -> Observed:
         if self.noise is None:
             raise DataError("To simulate time courses, say how large their errors are: TimeCourses(..., noise=0.02).")
         values = self._at(prediction, observed["time"])
-        return observed | {"values": values + self.noise * jax.random.normal(key, values.shape)}
+        return {"values": values + self.noise * jax.random.normal(key, values.shape)}
 
     def statistics(self, observed: Observed, frequencies: np.ndarray) -> Iterator[Statistic]:
         weights = observed["present"] * frequencies[:, None]

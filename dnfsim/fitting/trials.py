@@ -152,7 +152,8 @@ def _values(table: Table, path: str, given: Any) -> Any:
         labels, values = table.labels(given[0]), {str(label): value for label, value in given[1].items()}
         for row in (row for row, label in enumerate(labels) if label not in values):
             raise DataError(
-                f"{table.where(given[0], row)}: {labels[row]!r} has no value for {path}. {suggestion(labels[row], values)}"
+                f"{table.where(given[0], row)}: {labels[row]!r} has no value for {path}. "
+                f"{suggestion(labels[row], values)}"
             )
         return [values[label] for label in labels]
     if not isinstance(given, str):

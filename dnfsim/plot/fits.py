@@ -27,7 +27,7 @@ def loss_curve(result: Fit, ax: Axes | None = None) -> Axes:
 
 
 def fit_check(table: pd.DataFrame, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
-    """One measure of what `predictions` gave, by default the first: against time or report, or else the first column."""
+    """One measure of what `predictions` gave, by default the first, against time, report or the first column."""
     measures, by = table["measure"].unique(), [column for column in table if column not in _OWN]
     measure = measures[0] if measure is None else measure
     if measure not in measures:
