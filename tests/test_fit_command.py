@@ -60,7 +60,7 @@ def test_reaction_times_with_a_deadline():
     result = command(
         "node.dnf t.csv --response key --rt rt --activation go=u --threshold 0 --deadline 1000 "
         "--set likelihood.ms_per_unit=10 "
-        "--set likelihood.non_decision_sd=30 --free likelihood.non_decision=0:400 --free u.beta=1:5 --json"
+        "--set likelihood.non_decision_sd=30 --free likelihood.non_decision=0:400 --free u.beta=1:5 --out f.dnf --json"
     )
     report = json.loads(result.stdout)
     assert report["estimates"]["likelihood.non_decision"] == pytest.approx(
@@ -68,6 +68,9 @@ def test_reaction_times_with_a_deadline():
     )
     assert (report["left_out"], report["standard_errors"]["u.beta"]) == ({"a negative RT": [5]}, None)
     assert "1 trials are censored at the deadline." in report["notes"]
+    options = "--response key --rt rt --activation go=u --threshold 0 --deadline 1000"
+    again = command(f"f.dnf t.csv {options} --free likelihood.non_decision=0:400 --free u.beta=1:5 --json")
+    assert json.loads(again.stdout)["loss"] == pytest.approx(report["loss"], abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -94,8 +94,13 @@ def test_cross_validation_equals_refitting_by_hand(logistic):
         test = TABLE["who"] == who
         theirs = LogisticRegression(C=1e9).fit(X[~test, None], YES[~test]).predict_proba(X[test, None])
         assert scores.loc[str(who), "loss"] == pytest.approx(log_loss(YES[test], theirs), abs=2e-3)
+
+
+def test_a_participants_own_value_says_nothing_about_other_participants():
+    result = dnf.fit(Line(), TRIALS, FREE | {"slope": dnf.Free(-5, 5, by="who")})
     with pytest.raises(dnf.ModelError, match="Pool it"):
-        dnf.cross_validate(dnf.fit(Line(), TRIALS, {"slope": dnf.Free(-5, 5, by="who")}), by="who")
+        dnf.cross_validate(result, by="who")
+    assert dnf.bootstrap_intervals(result, 5, by="who")["low"].isna().tolist() == [False] + [True] * 4
 
 
 def test_nuts_draws_from_the_posterior(logistic):
@@ -141,12 +146,26 @@ def test_pooling_and_priors_equal_the_normal_model():
     assert pooled.spreads["intercept"] == pytest.approx(np.sqrt(between), rel=0.05)
     shrunk = means.mean() + between / means.var(ddof=1) * (means - means.mean())
     np.testing.assert_allclose(list(pooled.estimates["intercept"].values()), shrunk, atol=0.04)
+    assert f"mean {means.mean():.4g} +- {means.std(ddof=1) / np.sqrt(people):.2f}" in str(pooled)
     assert pooled.parameters < apart.parameters - 1
 
     prior = dnf.fit(Line(), TRIALS, {"slope": dnf.Free(-5, 5, prior=(0, 0.1))})
     assert prior.estimates["slope"] == pytest.approx(
         optimize.minimize_scalar(lambda b: surprise(0, b) + 50 * b**2).x, abs=2e-3
     )
+
+
+def test_least_squares_intervals_are_students_and_need_a_spare_point():
+    table = pd.DataFrame({"t": 0, "x": [0, 1, 2, 3], "y": [0.1, 0.9, 2.2, 2.9]})
+    few, two = (
+        dnf.fit(Line(), dnf.Trials(rows, dnf.TimeCourses("t", {"y": "y"}), conditions={"x": "x"}), FREE)
+        for rows in (table, table[:2])
+    )
+    exact = stats.linregress(table["x"], table["y"])
+    ends = exact.slope + exact.stderr * stats.t.ppf([0.025, 0.975], 2)
+    for intervals in (few.table, dnf.profile_intervals(few, "slope")):
+        np.testing.assert_allclose(intervals.loc["slope", ["low", "high"]].astype(float), ends, atol=0.01)
+    assert two.table["standard_error"].isna().all() and "too few observations" in str(two)
 
 
 def test_other_starts_get_off_a_plateau():

@@ -48,7 +48,7 @@ def wiener(t, drift, bound):
 
 def test_an_accumulators_times_have_the_wiener_density():
     times = np.tile([0.15, 0.3, 0.5, 0.8, 1.2, 1.8], 2)
-    table = {"key": ["up"] * 6 + ["down"] * 6 + [""], "rt": [*(times + 0.25), np.nan]}
+    table = {"key": ["up"] * 6 + ["down"] * 6 + [""], "rt": [*(times + 0.25), -1]}
     likelihood = dnf.ReactionTimes(
         "key",
         "rt",
@@ -109,6 +109,12 @@ def test_a_noisy_choice_is_averaged_over_runs():
     trials = dnf.Trials({"key": ["up", "DOWN"], "v": 0.3}, choices, 4, conditions={"drift": "v"}, repeats=50_000)
     up = 0.9 * stats.norm.cdf(0.3 * 2) + 0.05
     np.testing.assert_allclose(probabilities(Accumulator(), trials, "noise_sd"), [up, 1 - up], atol=0.005)
+
+
+def test_codes_can_be_matched_to_labels():
+    model, coded = dnf.flmp({"a": [0.8]}, "bd"), dnf.Choices("key", probability="response", options={1: "b", 0: "d"})
+    trials = dnf.Trials({"key": [0, None, 1]}, coded, 1, repeats=1)
+    np.testing.assert_allclose(probabilities(model, trials, "response.prior"), [0.8, 0.2], rtol=1e-5)
 
 
 def test_reports_on_a_line():
@@ -198,6 +204,8 @@ CHOICE = dnf.Choices("key", activation=BOUNDS)
         ({"key": ["up"], "v": ["hard"]}, CHOICE, {"conditions": {"noise_sd": ("v", {"easy": 1})}}, "'hard' has no"),
         ({"key": ["up"], "v": [1]}, CHOICE, {"conditions": {"drift": "v"}}, "both free and set"),
         ({"key": ["up"], "n": [0.4]}, CHOICE, {"count": "n"}, "0.4 is not a count"),
+        ({"n": [3]}, dnf.Choices({"up": "n"}, activation=BOUNDS), {}, "'down' has no column"),
+        ({"key": ["up"], "rt": [0.45]}, timed(unit="s", deadline=1100), {}, "Give it in s too"),
         ({"n": [3]}, dnf.Choices({"left": "n"}, activation=BOUNDS), {}, "no response 'left'"),
         ({"key": ["up"]}, dnf.Choices("key", activation="x"), {}, "does not name the responses"),
         ({"key": ["up"], "rt": [0.45]}, timed(), {}, "Then say unit='s'"),

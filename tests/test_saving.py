@@ -136,3 +136,13 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
         dnf.save(with_trace(), path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_samples_of_published_models_and_of_a_fit_still_open():
+    """Never write these files again either."""
+    expected = np.load(SAMPLES / "format1_published_states.npz")
+    for name, signal in [("trace", "word"), ("letters", "word"), ("multinomial", "letter")]:
+        final = dnf.simulate(dnf.load(SAMPLES / f"format1_{name}.dnf"), 30, measure=signal)[signal]
+        np.testing.assert_allclose(final, expected[name], atol=1e-5)
+    result = dnf.load_fit(SAMPLES / "format1_fit.dnf")
+    assert result.estimates["a.supports"] == pytest.approx([0.75], abs=1e-3) and "95%" in str(result)

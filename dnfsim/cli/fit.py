@@ -1,6 +1,7 @@
 """`dnfsim fit`."""
 
 import dataclasses
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,11 @@ from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.intervals import profile_intervals
 from dnfsim.fitting.likelihood import Likelihood
 from dnfsim.fitting.reaction_times import ReactionTimes
+from dnfsim.fitting.result import Fit
 from dnfsim.fitting.simulated import predictions
 from dnfsim.fitting.time_courses import TimeCourses
 from dnfsim.fitting.trials import Trials
-from dnfsim.formats.files import save
+from dnfsim.formats.files import read, save
 from dnfsim.io import results
 
 _REPORTED = (
@@ -64,7 +66,8 @@ def fit_model(
         ):
             raise DnfsimError(f"--set starts {path} at {values[path]}, outside the bounds that --free gives it.")
     its = {path: values.pop(path) for path in list(values) if path.startswith(LIKELIHOOD)}
-    likelihood = paths.replace({LIKELIHOOD[:-1]: _likelihood(**responses)}, its)[LIKELIHOOD[:-1]]
+    likelihood = _likelihood(**responses)
+    likelihood = paths.replace({LIKELIHOOD[:-1]: likelihood}, _fitted_before(model, likelihood) | its)[LIKELIHOOD[:-1]]
     conditions = dict(pair("--condition", each, "cue.amplitude=contrast") for each in condition)
     trials = Trials(
         table,
@@ -99,6 +102,15 @@ def fit_model(
         data["profile_intervals"] = intervals.drop(columns="estimate").to_dict("index")
         lines.append(f"95% profile intervals:\n{intervals.to_string()}")
     return jax.tree.map(_plain, data), "\n".join(lines + [f"Wrote {path}." for path in (out, plot) if path])
+
+
+def _fitted_before(model: str, likelihood: Likelihood) -> dict[str, Any]:
+    """If MODEL is a saved fit with this kind of likelihood, that one's values. The threshold is given anew."""
+    if not zipfile.is_zipfile(model) or not isinstance(earlier := read(model), Fit):
+        return {}
+    same, own = earlier.settings.get("likelihood") == type(likelihood).__name__, paths.entries(likelihood)
+    values = earlier.settings["likelihood parameters"] if same else {}
+    return {LIKELIHOOD + path: value for path, value in values.items() if path in own and path != "threshold"}
 
 
 def _plain(value: Any) -> Any:

@@ -36,7 +36,8 @@ class Choices(Likelihood):
             it; the loss then includes the multinomial coefficient.
         activation: A response's probability is the softmax of this over `temperature`.
         probability: Or it is in proportion to this.
-        options: The responses, if they are only some of the signal's labels, or if the signal has no labels.
+        options: The responses, if they are only some of the signal's labels, or if the signal has no labels. Or
+            a dict from the table's responses to the signal's labels.
         temperature: The lower, the more surely the most active option wins.
         lapse: The share of trials on which the response is a pure guess.
     """
@@ -45,7 +46,7 @@ class Choices(Likelihood):
     _: dataclasses.KW_ONLY
     activation: Any = None
     probability: Any = None
-    options: Sequence[str] | None = None
+    options: Sequence[str] | Mapping[Any, str] | None = None
     temperature: Parameter = parameter(1.0, "positive")
     lapse: Parameter = parameter(0.0, "probability")
 
@@ -75,6 +76,8 @@ class Choices(Likelihood):
             if str(label) not in options.labels:
                 raise DataError(f"The model has no response {label!r}. {suggestion(label, options.labels)}")
             counts[:, options.labels.index(str(label))] = counts_in(table, column)
+        for label in (label for label in options.labels if label not in map(str, self.response)):
+            raise DataError(f"The response {label!r} has no column of counts. Give it one, or leave it out of options.")
         missing = np.isnan(counts.sum(1))
         whole, (rows, chosen) = counts[~missing], np.nonzero(counts != 0)
         constant = gammaln(whole + 1).sum() - gammaln(whole.sum(1) + 1).sum()

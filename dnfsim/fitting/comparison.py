@@ -15,6 +15,8 @@ from dnfsim.fitting.solve import refit
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     """A row for each fit, by name, the lowest AIC first. They must be fits to the same responses."""
+    if not isinstance(fits, Mapping):
+        raise ModelError("Give the fits names: compare({'simple': first, 'full': second}).")
     kinds = {
         name: (own.settings.get("data sha256"), own.settings.get("likelihood"), own.observations)
         for name, own in fits.items()

@@ -17,10 +17,10 @@ from dnfsim.core.model import Model
 from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
 from dnfsim.fitting.objective import Objective, losses
 from dnfsim.fitting.observations import Observations
-from dnfsim.fitting.result import Fit, paths_with
+from dnfsim.fitting.result import SQUARES, Fit, paths_with
 from dnfsim.fitting.solve import Outcome, Settings, solve
 from dnfsim.fitting.trials import Trials
-from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND, covariance, simulation_variance
+from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND, TOO_FEW, covariance, simulation_variance
 
 
 def fit(
@@ -76,7 +76,8 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
     """Everything that is said of a solution."""
     posterior, best, *_ = outcome.solution
     objective, space = posterior.objective, posterior.objective.space
-    errors, remarks, parameters = _errors(outcome, settings.errors)
+    matrix, remarks, parameters = _errors(outcome, settings.errors)
+    errors = np.sqrt(np.diag(matrix)) * space.scale
     values = space.origin + space.scale * best.place
     means = {
         s.path: v.mean(0) if s.levels else v for s, v in zip(space.slots, space.split(values).values(), strict=True)
@@ -106,16 +107,19 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
     if objective.data is not None:
         likelihood = paths.replace(objective.data.design.likelihood, its)
         scores, recorded = _scores(outcome, likelihood), recorded | _provenance(objective, likelihood)
+    spreads = {}
+    for slot in (slot for slot in space.slots if slot.path in posterior.spreads):
+        scale, count = space.scale[slot.first], len(values[slot.places])
+        spreads[slot.path] = spread = float(posterior.spreads[slot.path] * scale)
+        error = np.sqrt(spread**2 / count + matrix[slot.places, slot.places].mean() * scale**2)
+        mean = f"{values[slot.places].mean():.4g}" + f" +- {error:.3g}" * bool(np.isfinite(error))
+        scores["notes"].append(f"Over each {slot.by}, {slot.path} has the mean {mean} and the SD {spread:.3g}.")
     return Fit(
         model=paths.replace(objective.model, means),
         estimates=space.labelled(values),
         standard_errors=space.labelled(errors),
         parameters=parameters + objective.squares,
-        spreads={
-            s.path: float(posterior.spreads[s.path] * space.scale[s.first])
-            for s in space.slots
-            if s.path in posterior.spreads
-        },
+        spreads=spreads,
         converged=bool(outcome.converged),
         blocked=outcome.blocked,
         left_out=objective.data.left_out if objective.data else {},
@@ -129,23 +133,24 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
 
 
 def _errors(outcome: Outcome, wanted: bool) -> tuple[np.ndarray, list[str], float]:
-    """Each coordinate's standard error and remark, and the number of parameters."""
+    """The coordinates' covariance, their remarks, and the number of parameters."""
     (posterior, best, _, noisy), known = outcome.solution, outcome.information
     objective, space = posterior.objective, posterior.objective.space
     near = 1e-6 * np.isfinite(space.high - space.low)
     on_bound = (best.place <= space.low + near) | (best.place >= space.high - near)
     remarks = np.select([~outcome.search.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
-    errors, parameters = np.full(len(remarks), np.nan), float(outcome.search.has_mattered.sum())
+    matrix, parameters = np.full((len(remarks),) * 2, np.nan), float(outcome.search.has_mattered.sum())
     if known is None:
-        return errors, remarks, parameters
+        return matrix, remarks, parameters
     curvature = known.matrix + posterior.curvature(best.place)
     if posterior.is_penalised:
         parameters = float(np.trace(np.linalg.pinv(curvature, hermitian=True) @ known.matrix))
+    if objective.squares and objective.count - parameters < 1:
+        return matrix, [remark or TOO_FEW for remark in remarks], parameters
     if wanted and outcome.converged:
         noise = simulation_variance(objective, best.place, known.variance) if noisy else np.zeros_like(curvature)
         matrix, remarks = covariance(curvature, noise, remarks, space.names(), space.high - space.low)
-        errors = np.sqrt(np.diag(matrix)) * space.scale
-    return errors, remarks, parameters
+    return matrix, remarks, parameters
 
 
 def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
@@ -183,7 +188,7 @@ def _provenance(objective: Objective, likelihood: Any) -> dict[str, Any]:
     data, design = objective.responses, objective.responses.design
     stepper = design.batch.protocol.stepper
     return {
-        "loss": "mean squared error" if objective.squares else "negative log likelihood",
+        "loss": SQUARES if objective.squares else "negative log likelihood",
         "likelihood": type(likelihood).__name__.lstrip("_"),
         "likelihood parameters": {
             path: np.asarray(entry.value).tolist() for path, entry in paths.entries(likelihood).items()

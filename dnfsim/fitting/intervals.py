@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from dnfsim.core.errors import ModelError, positive_count, suggestion
 from dnfsim.engine.batching import progress_bar
@@ -46,7 +45,9 @@ def profile_intervals(
         if not own:
             raise ModelError(f"{name!r} was not fitted. {suggestion(name, known)}")
         places += own
-    rows, z = {}, ndtri((1 + _level(level)) / 2)
+    rows, z = {}, result.critical_value(_level(level))
+    if solution.posterior.objective.squares:  # the F test, in terms of the likelihood ratio
+        z = np.sqrt(result.observations * np.log1p(z**2 / solution.posterior.freedom))
     with progress_bar(len(places), "profile", "parameter", progress) as bar:
         for i in places:
             error = np.nan_to_num(table["standard_error"].iloc[i] / space.scale[i], nan=0.02)
@@ -139,7 +140,11 @@ def bootstrap_intervals(
             bar.update()
     refits, table = pd.DataFrame(samples, columns=result.table.index), result.table
     # A refit leaves a parameter that the data do not fix where it started, which would pass for certainty.
-    remarks = table["remark"] if result.converged else pd.Series("not converged", table.index)
+    remarks = table["remark"].copy() if result.converged else pd.Series("not converged", table.index)
+    for slot in (slot for slot in space.slots if slot.by and by):
+        # A value that rests on one of the resampled units has no spread between them to show.
+        if pd.Series(units).groupby(units_of(solution, slot.by)).nunique().min() < 2:
+            remarks.iloc[slot.places] = f"belongs to one {by}: resample trials instead"
     sound = refits.loc[:, remarks.isin(["", "on a bound"])]
     low, high = (sound.quantile(tail) for tail in tails)
     intervals = table[["estimate"]].assign(standard_error=sound.std(), low=low, high=high, remark=remarks)

@@ -144,23 +144,27 @@ class Options(Probe):
                 found[cell] = self.labels.index(cell) if cell in self.labels else folded.index(plain)
             elif not numbers.is_missing(cell):
                 where = table.where(column, int(np.argmax(cells == cell)))
-                raise DataError(f"{where}: the model has no response {cell!r}. {suggestion(cell, self.labels)}")
+                raise DataError(
+                    f"{where}: the model has no response {cell!r}. {suggestion(cell, self.labels)} To match other "
+                    f"codes, give options={{{cell!r}: {self.labels[0]!r}, ...}}, or a signal for each code."
+                )
         return np.array([found.get(cell, -1) for cell in cells])
 
 
-def options_of(signal: Any, labels: Sequence[str] | None, model: Model) -> Options:
+def options_of(signal: Any, labels: Sequence[str] | Mapping[Any, str] | None, model: Model) -> Options:
     """From a dict of signals by label, or from one signal with a site for each label."""
     if isinstance(signal, Options):
         return signal
     if isinstance(signal, Mapping):
         return Options(tuple(map(str, signal)), (), tuple(map(as_probe, signal.values())))
+    sites = tuple(labels.values()) if isinstance(labels, Mapping) else None
     signals, labels = model.signals(), None if labels is None else tuple(map(str, labels))
     if isinstance(signal, str) and signal not in signals and ":" not in signal:
         raise ModelError(f"The model has no signal {signal!r}. {suggestion(signal, signals)}")
     axes = signals.get(signal, ()) if isinstance(signal, str) else ()
     if len(axes) == 1 and isinstance(axes[0], Categories):
         labels = labels or axes[0].labels
-        return Options(labels, tuple(map(axes[0].index, labels)), (as_probe(signal),))
+        return Options(labels, tuple(map(axes[0].index, sites or labels)), (as_probe(signal),))
     if labels is None:
         raise ModelError(
             f"{signal!r} is on {describe(axes)}, which does not name the responses. List them with options=, or give "

@@ -1,7 +1,7 @@
 """The likelihood of a choice and its reaction time: the first passage of a threshold."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import jax
@@ -37,10 +37,11 @@ class ReactionTimes(Likelihood):
         activation: A signal on an axis of `Categories`, or a dict from each response to a signal or function with
             one number.
         threshold: The level to reach, for all options or for each.
-        options: The responses, if they are only some of the signal's labels, or if the signal has no labels.
+        options: The responses, if they are only some of the signal's labels, or if the signal has no labels. Or
+            a dict from the table's responses to the signal's labels.
         unit: `"ms"` or `"s"`, for the column of times and the deadline. The parameters are always in ms.
-        deadline: A number, or a column. A trial with no response and no time, or with a time from the deadline
-            on, is censored: all that counts is that no response came before the deadline.
+        deadline: A number, or a column. A trial with no response and no time above 0, or with a time from the
+            deadline on, is censored: all that counts is that no response came before the deadline.
         ms_per_unit: The milliseconds in one unit of the model's time.
         non_decision: The mean time outside the decision.
         non_decision_sd: Its standard deviation. Less than about two thirds of a step has no effect.
@@ -52,7 +53,7 @@ class ReactionTimes(Likelihood):
     _: dataclasses.KW_ONLY
     activation: Any
     threshold: Parameter = parameter()
-    options: Sequence[str] | None = None
+    options: Sequence[str] | Mapping[Any, str] | None = None
     unit: Literal["ms", "s"] = "ms"
     deadline: Any = None
     ms_per_unit: Parameter = parameter(1.0, "positive")
@@ -72,26 +73,31 @@ class ReactionTimes(Likelihood):
         chosen, times = options.numbers(table, self.response), factor * table.numbers(self.rt)
         limit = table.numbers(self.deadline) if isinstance(self.deadline, str) else self.deadline
         deadline = np.broadcast_to(np.inf if limit is None else np.nan_to_num(factor * limit, nan=np.inf), len(times))
-        if np.any(deadline <= 0):
-            raise DataError("A deadline must be above 0.")
-        censored = (times >= deadline) | (np.isfinite(deadline) & (chosen < 0) & np.isnan(times))
+        self._check_units(times[times > 0], deadline[np.isfinite(deadline)])
+        censored = (times >= deadline) | (np.isfinite(deadline) & (chosen < 0) & ~(times > 0))
         left_out = {
-            "a negative RT": times < 0,
+            "a negative RT": (times < 0) & ~censored,
             "a missing response": (chosen < 0) & ~censored,
             "a missing RT": np.isnan(times) & ~censored,
         }
         times = np.where(censored, deadline, times)
         usable = times[~np.any(list(left_out.values()), 0)]
-        if usable.size and not 20 <= np.median(usable) <= 1e5:
-            other = "s" if self.unit == "ms" else "ms"
-            raise DataError(
-                f"The median of {self.rt!r} is {np.median(usable) / factor:g} {self.unit}. "
-                f"Are they in {other}? Then say unit='{other}'."
-            )
         span = np.where(np.isfinite(deadline), deadline, usable.max(initial=1.0))
         observed = {"chosen": np.maximum(chosen, 0), "rt": times, "censored": censored, "span": span}
         ready = dataclasses.replace(self, activation=options, options=None, deadline=None)
         return ready, Responses(observed | {"limited": np.isfinite(deadline)}, left_out)
+
+    def _check_units(self, times: np.ndarray, deadlines: np.ndarray) -> None:
+        if not times.size:
+            return
+        median, other = np.median(times), "s" if self.unit == "ms" else "ms"
+        if not 20 <= median <= 1e5:
+            raise DataError(
+                f"The median of {self.rt!r} is {median / _MILLISECONDS[self.unit]:g} {self.unit}. "
+                f"Are they in {other}? Then say unit='{other}'."
+            )
+        if np.any((deadlines < median / 20) | (deadlines > 100 * times.max())):
+            raise DataError(f"The deadline is far from every time in {self.rt!r}. Give it in {self.unit} too.")
 
     def duration(self, observed: Observed, model: Model) -> float:
         return float(observed["rt"].max() / self.ms_per_unit)

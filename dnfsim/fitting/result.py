@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.stats
 
 from dnfsim.core.errors import ModelError
 from dnfsim.fitting.posterior import Posterior
 from dnfsim.fitting.search import Point
 from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND
 
-_Z = 1.959964
+SQUARES = "mean squared error"
 _MOST_LINES = 40
 
 
@@ -49,7 +50,7 @@ class Fit:
         on_bound: The paths with an estimate on a bound.
         without_effect: The paths whose gradient was 0 throughout, so that they were not fitted at all.
         undetermined: The paths that the data leave open, or cannot tell apart from others.
-        left_out: The table's lines that were not used, by reason.
+        left_out: The file's lines that were not used, by reason. A pandas table's rows count from 1.
         notes: What else the summary says.
         history: What was minimised at each evaluation, the model's own values first; NaN where a run failed.
         settings: How the fit was made: its options and seeds, the versions, and the hash of the data.
@@ -88,12 +89,18 @@ class Fit:
         """The Bayesian information criterion."""
         return float(self.parameters * np.log(self.observations) - 2 * self.log_likelihood)
 
+    def critical_value(self, level: float = 0.95) -> float:
+        """How many standard errors an interval reaches to either side. For least squares it is Student's t."""
+        squares = self.settings["loss"] == SQUARES
+        freedom = max(self.observations - self.parameters + 1, 1) if squares else np.inf
+        return float(scipy.stats.t.ppf((1 + level) / 2, freedom))
+
     @property
     def table(self) -> pd.DataFrame:
         """Each number's `estimate`, `standard_error`, 95% interval from `low` to `high`, and `remark`."""
         given = pd.DataFrame(self.columns).set_index("parameter")
         ends = {
-            end: (given["estimate"] + way * _Z * given["standard_error"]).clip(
+            end: (given["estimate"] + way * self.critical_value() * given["standard_error"]).clip(
                 given["lower bound"], given["upper bound"]
             )
             for end, way in (("low", -1), ("high", 1))
@@ -103,11 +110,15 @@ class Fit:
     def live(self) -> Solution:
         """The solution, which a fit that was loaded from a file lacks."""
         if self.solution is None:
-            raise ModelError("A saved fit holds no data. Fit its model to them again, with starts=1.")
+            raise ModelError("A saved fit holds no data. To go on from it, run the fit again.")
         return self.solution
 
     def __repr__(self) -> str:
-        ending = "converged" if self.converged else "NOT converged, so there are no standard errors: try more steps"
+        ending = (
+            "converged"
+            if self.converged
+            else "NOT converged, so there are no standard errors: try more steps (--evaluations)"
+        )
         if self.blocked:
             ending = "NOT converged: further on, runs diverge or a read-out is NaN. Try a longer duration"
         lines = [f"{self.settings['loss']} {self.loss:.7g} after {len(self.history)} evaluations, {ending}"]
@@ -121,7 +132,6 @@ class Fit:
             interval = f"+- {error:<9.3g} 95%: {low:.4g} to {high:.4g}" if np.isfinite(error) else ""
             lines.append(f"  {name:{width}}  {estimate:<10.5g} {f'({remark})' if remark else interval}".rstrip())
         lines += [f"  and {len(table) - len(shown)} more, in .table"] * (len(shown) < len(table))
-        lines += [f"  {path} varies with a standard deviation of {sd:.3g}" for path, sd in self.spreads.items()]
         for reason, where in self.left_out.items():
             listed = ", ".join(map(str, where[:5])) + ", ..." * (len(where) > 5)
             lines.append(f"Left out {len(where)} row(s) with {reason}: line {listed}")

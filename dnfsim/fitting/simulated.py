@@ -69,7 +69,9 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
         both = described(seen, data.frequencies[rows], "observed").merge(theirs, "left", ["measure", "series", "at"])
         where: dict[str, Any] = dict(zip(names, label if isinstance(label, tuple) else [label], strict=True))
         parts.append(both.assign(**where))
-    return pd.concat(parts, ignore_index=True)[[*names, "measure", "series", "at", "observed", "predicted"]]
+    table = pd.concat(parts, ignore_index=True)[[*names, "measure", "series", "at", "observed", "predicted"]]
+    table.attrs["at"] = next(iter(result.settings["columns"]), "")
+    return table
 
 
 def recover(

@@ -9,6 +9,7 @@ from dnfsim.fitting.objective import Objective, losses
 from dnfsim.fitting.posterior import Posterior
 
 ON_BOUND, NO_EFFECT, UNDETERMINED = "on a bound", "no effect on the loss: not fitted", "the data leave it open"
+TOO_FEW = "too few observations for an error"
 TANGLED = "cannot be told apart from"
 _SPAN = 2.0  # standard errors
 _LONGEST_STEP = 0.15

@@ -43,19 +43,20 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model
     """
     if Path(path).suffix.lower() == ".jt":
         return trace(**read_jtrace(path))
-    found = _read(path, classes)
+    found = read(path, classes)
     return found.model if isinstance(found, Fit) else found
 
 
 def load_fit(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Fit:
     """Load a saved `Fit`. The arguments are those of `load`."""
-    found = _read(path, classes)
+    found = read(path, classes)
     if not isinstance(found, Fit):
         raise ModelError(f"{path} holds a model, not a fit. Use load.")
     return found
 
 
-def _read(path: str | os.PathLike[str], classes: Iterable[type]) -> Model | Fit:
+def read(path: str | os.PathLike[str], classes: Iterable[type] = ()) -> Model | Fit:
+    """Whichever a saved file or a cosivina file holds."""
     try:
         content = Path(path).read_bytes()
     except OSError as error:

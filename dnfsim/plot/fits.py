@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.fitting.result import Fit
+from dnfsim.fitting.simulated import predictions
 from dnfsim.plot.units import legend
 
 _OWN = ["measure", "series", "at", "observed", "predicted"]
@@ -26,13 +27,22 @@ def loss_curve(result: Fit, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def fit_check(table: pd.DataFrame, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
-    """One measure of what `predictions` gave, by default the first, against time, report or the first column."""
+def fit_check(table: Fit | pd.DataFrame, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
+    """The data as points and the model as lines, against time, report or the first column.
+
+    Args:
+        table: A fit, or what `predictions` gave for it.
+        ax: Where to draw.
+        measure: Such as `"RT (ms)"`; by default the first. Of two proportions, only the second is drawn.
+    """
+    table = predictions(table) if isinstance(table, Fit) else table
     measures, by = table["measure"].unique(), [column for column in table if column not in _OWN]
     measure = measures[0] if measure is None else measure
     if measure not in measures:
         raise ModelError(f"There is no measure {measure!r}. {suggestion(measure, measures)}")
     rows, ax = table[table["measure"] == measure], ax or plt.gca()
+    if measure == "proportion" and by and rows["series"].nunique() == 2:
+        rows = rows[rows["series"] == rows["series"].iloc[1]]
     across = "at" if rows["at"].notna().any() else by.pop(0) if by else "series"
     curves = rows.groupby(["measure"] if across == "series" else ["series", *by], sort=False)
     for number, (_, own) in enumerate(curves):
@@ -53,8 +63,8 @@ def fit_check(table: pd.DataFrame, ax: Axes | None = None, *, measure: str | Non
                 for label, _ in curves
             ],
         )
-    ax.set_xlabel("" if across in ("at", "series") else str(across), parse_math=False)
-    ax.set_ylabel(measure, parse_math=False)
+    ax.set_xlabel({"at": table.attrs.get("at", ""), "series": ""}.get(across, across), parse_math=False)
+    ax.set_ylabel(measure + f": {rows['series'].iloc[0]}" * (rows["series"].nunique() == 1), parse_math=False)
     return ax
 
 
@@ -64,6 +74,7 @@ def fit_figure(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, 3.2 * len(measures)), layout="constrained")
     for number, measure in enumerate(measures, 1):
         fit_check(table, figure.add_subplot(len(measures), 1, number), measure=measure)
+    figure.suptitle("Points: data. Lines: model.", fontsize="medium")
     return figure
 
 

@@ -1,5 +1,7 @@
 """Pictures of named units, such as words and phonemes."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -12,9 +14,9 @@ from dnfsim.plot.fields import require_dimensions
 
 def legend(ax: Axes, labels: list[str]) -> None:
     """Names the last lines drawn. Matplotlib would hide a label like `_Ken`, and take `$` for mathematics."""
-    box = ax.legend(
-        ax.lines[-len(labels) :], [" "] * len(labels), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    has_room = ax.figure.figure.get_layout_engine() is not None  # else a legend beside the axes is cut off
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if has_room else {}
+    box = ax.legend(ax.lines[-len(labels) :], [" "] * len(labels), frameon=False, **place)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=False)
 
