@@ -110,4 +110,4 @@ def draw(scores: pd.DataFrame, ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_vowels", study, draw, report=lambda scores: scores.round(4).to_string(), steps=12)
+    run(__doc__, "fit_vowels", study, draw, report=lambda scores: scores.round(4).to_string(), steps=8)

@@ -63,7 +63,7 @@ def fit_check(table: Fit | pd.DataFrame, ax: Axes | None = None, *, measure: str
                 for label, _ in curves
             ],
         )
-    ax.set_xlabel({"at": table.attrs.get("at", ""), "series": ""}.get(across, across), parse_math=False)
+    ax.set_xlabel({"at": table.attrs.get("at", ""), "series": ""}.get(str(across), str(across)), parse_math=False)
     ax.set_ylabel(measure + f": {rows['series'].iloc[0]}" * (rows["series"].nunique() == 1), parse_math=False)
     return ax
 
