@@ -113,7 +113,7 @@ def report(result: tuple[dnf.Fit, pd.DataFrame]) -> str:
 def draw(result: tuple[dnf.Fit, pd.DataFrame], *panels: Axes) -> None:
     for ax, (size, rows) in zip(panels, dnf.predictions(result[0]).groupby("set_size"), strict=True):
         dnf.plot.fit_check(rows.drop(columns="set_size"), ax).set(
-            title=f"set size {size:g}", xlabel="error (rad)", ylim=(0, 1.6)
+            title=f"set size {size:g}", xlabel="error (rad)", ylim=(0, 2)
         )
 
 

@@ -83,6 +83,13 @@ def test_a_list_may_hold_words_that_look_like_headings_or_missing_values(tmp_pat
     assert dnf.read_lexicon(written(tmp_path, "a.txt", "\n".join(words))).words == tuple(words)
 
 
+def test_a_phonologys_dimensions_are_matched_in_any_case_and_none_may_be_missing(tmp_path):
+    text = "phoneme;dimension;v0;v1\ns;POW;0,5;1\nS;pow;1;\n"
+    assert dnf.read_phonology(written(tmp_path, "a.csv", text)).features.tolist() == [[[0.5, 1]], [[1, 0]]]
+    with pytest.raises(dnf.DataError, match="'s' has no row for 'POV'"):
+        dnf.read_phonology(written(tmp_path, "a.csv", text.replace("pow", "pov")))
+
+
 def test_jtrace_parameters_and_phonology(tmp_path):
     phonemes = "".join(
         f"<phoneme><symbol>{symbol}</symbol><features>{' '.join(map(str, np.eye(63)[i]))}</features>"

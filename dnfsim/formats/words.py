@@ -1,5 +1,6 @@
 """Lexicons and phonologies from files: jTRACE's, plain lists and tables."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -75,23 +76,28 @@ def read_phonology(path: str | os.PathLike[str]) -> Phonology:
     """Read a jTRACE `.jt` file, or a table with a row for each phoneme and dimension.
 
     The table's columns are `phoneme`, `dimension`, the levels `v0`, `v1` and so on, and perhaps the dimension's
-    `spread` and the phoneme's `duration`. What it leaves out is 0.
+    `spread` and the phoneme's `duration`. An empty level is 0.
     """
     if _is_jtrace(path):
         return _from_jtrace(path, "phonology")
     table = read_table(path, ["phoneme", "dimension", "v0"])
     levels = sum(bool(re.fullmatch(r"v\d+", name, re.IGNORECASE)) for name in table.header)
     values = np.nan_to_num(np.column_stack([table.numbers(f"v{level}") for level in range(levels)]))
-    symbols, dimensions = table.labels("phoneme"), table.labels("dimension")
+    symbols, dimensions = (
+        table.labels("phoneme"),
+        np.array([name.upper() for name in table.labels("dimension")], object),
+    )
     rows: dict[tuple[str, str], np.ndarray] = {}
     for row, key in enumerate(zip(symbols, dimensions, strict=True)):
         if key in rows:
             raise DataError(f"{table.where('phoneme', row)}: {key[0]!r} has {key[1]!r} twice.")
         rows[key] = values[row]
     names, spreads = list(dict.fromkeys(dimensions)), _one_each(table, "spread", dimensions)
+    for symbol, name in (key for key in itertools.product(symbols, names) if key not in rows):
+        raise DataError(f"{path}: {symbol!r} has no row for {name!r}. Check its spelling, or add a row of zeros.")
     try:
         return Phonology(
-            {symbol: [rows.get((symbol, name)) for name in names] for symbol in dict.fromkeys(symbols)},
+            {symbol: [rows[symbol, name] for name in names] for symbol in dict.fromkeys(symbols)},
             names,
             levels,
             [spreads.get(name, 6) for name in names],
