@@ -145,7 +145,7 @@ def test_a_participant_who_diverges_spoils_no_other():
     [
         (dnf.Phase(5, {"cue.positon": 1}), {}, "Did you mean 'cue.position'"),
         (dnf.Phase(5, {"cue.position": "att"}), {}, "no column of numbers 'att'. Did you mean 'at'"),
-        (dnf.Phase(5, {"cue.position": "kind"}), {}, "no column of numbers 'kind'"),
+        (dnf.Phase(5, {"cue.position": "kind"}), {}, "position takes numbers, but got 'A'"),
         (dnf.Phase(5, {"cue.position": lambda known: known["rt"]}), {}, "'rt' is no numeric column or measure"),
         (dnf.Phase(5, {"u.tau": 0.5}), {}, "too large for u.tau"),
         (dnf.Phase(5, measure={"at": "max:u"}), {}, "'at' would head two columns"),

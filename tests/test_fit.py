@@ -74,6 +74,7 @@ def test_positions_on_a_ring_are_averaged_and_compared_the_short_way_round():
     report = dnf.Observations({"at": 30.9}, 60, measure={"at": dnf.PeakPosition("u")}, repeats=40)
     result = dnf.fit(model, report, {"cue.position": (-8, 8)}, steps=60)
     assert result.estimates["cue.position"] == pytest.approx(-0.1, abs=0.15)
+    assert result.search_loss < 1e-3
 
 
 def test_a_search_that_the_duration_cuts_short_has_not_converged():

@@ -93,7 +93,9 @@ class _Squares(Scoring):
         means = {}
         for label, period in self.periods:
             values = runs[label].reshape(len(runs[label]), -1)
-            means[label] = (values if period is None else jnp.exp(2j * jnp.pi / period * values)).mean(0)
+            if period is not None:
+                values = jnp.stack([wave(2 * jnp.pi / period * values) for wave in (jnp.sin, jnp.cos)], axis=-1)
+            means[label] = values.mean(0)
         return means
 
     def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
@@ -103,6 +105,6 @@ class _Squares(Scoring):
             if period is None:
                 residuals.append(prediction[label] - values)
             else:
-                turn = 2 * jnp.pi / period
-                residuals.append(jnp.angle(prediction[label] * jnp.exp(-1j * turn * values)) / turn)
+                difference = jnp.arctan2(*prediction[label].T) * period / (2 * jnp.pi) - values
+                residuals.append(difference - period * jnp.round(difference / period))
         return Terms(jnp.where(observed["present"], jnp.concatenate(residuals), 0.0), observed["present"])

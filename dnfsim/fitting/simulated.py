@@ -11,9 +11,10 @@ import pandas as pd
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Model
 from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.fit import objective_for, report
+from dnfsim.fitting.fit import objective_for
 from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
 from dnfsim.fitting.objective import DRAWS_APART, Objective
+from dnfsim.fitting.report import report
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.solve import Settings, solve
 from dnfsim.fitting.trials import Trials

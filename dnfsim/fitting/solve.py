@@ -101,7 +101,8 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
     best = search.at(start)
     if solution.curvature is not None:
         nat = posterior.nat(solution.point.value)
-        best = search.newton(best, solution.curvature, _CLOSE * nat)
+        # A loss on other rows changes in proportion to what is left of the step, so go closer than a fit needs to.
+        best = search.newton(best, solution.curvature, _CLOSE * nat / (1 if solution.noisy else 50))
         if search.promise(best, solution.curvature) < 10 * _CLOSE * nat:
             return best
     return search.polish(best, 200)[0] if best.value < np.inf else best
