@@ -39,7 +39,7 @@ class RowSums:
         links[np.repeat(np.cumsum(bundles) - bundles, sizes) * _BUNDLE + within] = order
         # JAX remembers the type that it gave an array, so one that is kept must suit both precisions.
         self._links = links.reshape(-1, _BUNDLE).T.astype(np.int32)
-        self._sources = np.append(sources, 0)[self._links].astype(np.int32)
+        self._sources = np.pad(sources, (0, 1))[self._links].astype(np.int32)
         self._targets, self._count = np.repeat(np.arange(count, dtype=np.int32), bundles), count
 
     def weighted(self, weights: ArrayLike) -> Operator:
