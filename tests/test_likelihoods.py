@@ -70,6 +70,18 @@ def test_an_accumulators_times_have_the_wiener_density():
     assert ours[12] == pytest.approx(later, rel=0.04)
 
 
+def test_a_pools_times_are_those_of_its_own_cycles():
+    model = dnf.Network({"u": dnf.Pool(dnf.Categories("key", ["go"]), bias=0.02, noise=0.05)})
+    times = dnf.sweep(model, {}, 60, measure={"t": dnf.ThresholdTime("u", 0.25)}, repeats=20_000)["t"].values
+    deadlines = np.array([150, 300, 550])
+    likelihood = dnf.ReactionTimes(
+        "key", "rt", activation="u", threshold=0.25, deadline="by", ms_per_unit=10, contaminant=0
+    )
+    trials = dnf.Trials({"key": "", "rt": np.nan, "by": deadlines}, likelihood, 60, repeats=20_000)
+    later = [1 - np.mean(10 * times < deadline) for deadline in deadlines]
+    np.testing.assert_allclose(probabilities(model, trials, "u.bias"), later, atol=0.03)
+
+
 def test_runs_that_never_cross_keep_their_probability():
     table = pd.DataFrame({"rt": np.arange(5.0, 1500, 10), "key": "up"})
     options = {"threshold": 1, "ms_per_unit": 1000, "non_decision": 300, "non_decision_sd": 40, "contaminant": 0.1}

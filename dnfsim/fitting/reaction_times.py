@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
 
 from dnfsim.core.errors import DataError, ModelError
-from dnfsim.core.model import Model
+from dnfsim.core.model import Flow, Model, Moment, State
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
@@ -19,6 +20,15 @@ from dnfsim.io.tables import Table
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MILLISECONDS = {"ms": 1.0, "s": 1000.0}
 _NO_NOISE = 1e-12
+_OVERSHOOT = 0.5826  # looking only at the steps acts like a threshold this many noise SDs higher (Siegmund 1985)
+
+
+def _has_white_noise(model: Model) -> bool:
+    def draws(flow: Flow) -> State:
+        start, key = jnp.zeros(()), jax.random.key(0)
+        return flow.noise(Moment(start, start, 1.0, flow.initial_state(), flow.derive(frozenset()), key, key))
+
+    return isinstance(model, Flow) and bool(eqx.filter_eval_shape(draws, model))
 
 
 class ReactionTimes(Likelihood):
@@ -45,6 +55,8 @@ class ReactionTimes(Likelihood):
         ms_per_unit: The milliseconds in one unit of the model's time.
         non_decision: The mean time outside the decision.
         non_decision_sd: Its standard deviation. Less than about two thirds of a step has no effect.
+        between_steps: Whether a crossing between two steps counts. By default it does for white noise, as in a field,
+            and not for a pool or a discrete model. Without it, the times are those that `ThresholdTime` gives.
         contaminant: The share of trials with any response, at any time up to the deadline or the longest time.
     """
 
@@ -59,6 +71,7 @@ class ReactionTimes(Likelihood):
     ms_per_unit: Parameter = parameter(1.0, "positive")
     non_decision: Parameter = parameter(0.0)
     non_decision_sd: Parameter = parameter(0.0, "non-negative")
+    between_steps: bool | None = None
     contaminant: Parameter = parameter(0.02, "probability")
 
     def columns(self) -> list[str]:
@@ -84,7 +97,8 @@ class ReactionTimes(Likelihood):
         usable = times[~np.any(list(left_out.values()), 0)]
         span = np.where(np.isfinite(deadline), deadline, usable.max(initial=1.0))
         observed = {"chosen": np.maximum(chosen, 0), "rt": times, "censored": censored, "span": span}
-        ready = dataclasses.replace(self, activation=options, options=None, deadline=None)
+        between = _has_white_noise(model) if self.between_steps is None else self.between_steps
+        ready = dataclasses.replace(self, activation=options, options=None, deadline=None, between_steps=between)
         return ready, Responses(observed | {"limited": np.isfinite(deadline)}, left_out)
 
     def _check_units(self, times: np.ndarray, deadlines: np.ndarray) -> None:
@@ -114,7 +128,8 @@ class ReactionTimes(Likelihood):
         variances = jnp.diff(gaps, 2, axis=0).var(-1, keepdims=True) / 2 + _NO_NOISE
 
         def step(waiting: jax.Array, here: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
-            before, after, variance = jax.nn.relu(here[0]), here[1], here[2]
+            higher = 0.0 if self.between_steps else _OVERSHOOT * jnp.sqrt(here[2])
+            before, after, variance = jax.nn.relu(here[0] + higher), here[1] + higher, here[2]
             crosses = jnp.exp(-2 * before * jax.nn.relu(after) / variance)
             still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
             responds = (waiting - still_waiting) * crosses / (crosses.sum(0) + _NO_NOISE)
