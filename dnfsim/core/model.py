@@ -175,6 +175,12 @@ class Model(eqx.Module):
         return changed
 
 
+def first_moment(model: Model) -> Moment:
+    """A moment at a model's start, for finding out under `jax.eval_shape` what it would compute."""
+    start, key = jnp.zeros(()), jax.random.key(0)
+    return Moment(start, start, 1.0, model.initial_state(), model.derive(frozenset()), key, key)
+
+
 class Flow(Model):
     """A model in continuous time: `d state = rate dt + noise sqrt(dt)`."""
 

@@ -15,7 +15,7 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.limits import WORKING_COPIES, require_memory
-from dnfsim.core.model import Flow, Moment, State
+from dnfsim.core.model import Flow, Moment, State, first_moment
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
 
@@ -241,8 +241,7 @@ def _check_axes(network: Network) -> None:
 
 def _try_out(network: Network) -> None:
     """Work everything out once, so that a mistake shows when the network is built."""
-    state, derived = network.initial_state(), network.derive(frozenset())
-    now = Moment(jnp.zeros(()), jnp.zeros(()), 1.0, state, derived, jax.random.key(0), jax.random.key(0))
+    now = first_moment(network)
     evaluation = _Evaluation(network, now)
     for signal in network.signals():
         evaluation.read(signal)

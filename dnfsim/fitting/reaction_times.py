@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
 
 from dnfsim.core.errors import DataError, ModelError
-from dnfsim.core.model import Flow, Model, Moment, State
+from dnfsim.core.model import Flow, Model, first_moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
@@ -24,11 +23,7 @@ _OVERSHOOT = 0.5826  # looking only at the steps acts like a threshold this many
 
 
 def _has_white_noise(model: Model) -> bool:
-    def draws(flow: Flow) -> State:
-        start, key = jnp.zeros(()), jax.random.key(0)
-        return flow.noise(Moment(start, start, 1.0, flow.initial_state(), flow.derive(frozenset()), key, key))
-
-    return isinstance(model, Flow) and bool(eqx.filter_eval_shape(draws, model))
+    return isinstance(model, Flow) and bool(jax.eval_shape(lambda: model.noise(first_moment(model))))
 
 
 class ReactionTimes(Likelihood):

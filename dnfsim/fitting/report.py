@@ -107,21 +107,20 @@ def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
 
     own = objective.predict(best.place, objective.draws)
     fresh = objective.predict(best.place, objective.other_draws("report")) if noisy else own
-    value, notes = (
-        loss(fresh),
-        likelihood.remarks(jax.tree.map(lambda values: values[data.cells], fresh), data.observed),
-    )
+    searched = loss(own)
+    value = loss(fresh) if noisy else searched
+    notes = likelihood.remarks(jax.tree.map(lambda values: values[data.cells], fresh), data.observed)
     if noisy:
         notes.append(
             f"That loss is from {len(objective.other_draws('report')) * data.design.repeats:,} fresh runs "
-            f"of each condition. On the search's own, it is {loss(own):.7g}."
+            f"of each condition. On the search's own, it is {searched:.7g}."
         )
     if objective.squares and (missing := int((~data.observed["present"]).sum())):
         notes.append(f"{missing} missing value(s) are left out.")
     surprise = objective.count / 2 * (np.log(2 * np.pi * max(value, 1e-300)) + 1) if objective.squares else value
     return {
         "loss": value,
-        "search_loss": loss(own),
+        "search_loss": searched,
         "log_likelihood": -float(surprise),
         "observations": objective.count,
         "notes": notes,

@@ -30,6 +30,11 @@ class _Derived(NamedTuple):
     noise: Callable[[Callable[[], jax.Array]], jax.Array] | None
 
 
+def clip(values: jax.Array, minimum: Parameter, maximum: Parameter) -> jax.Array:
+    """Like `jnp.clip`, but a value exactly on a bound keeps its whole gradient."""
+    return jnp.where(values > maximum, maximum, jnp.where(values < minimum, minimum, values))
+
+
 def _as_groups(groups: Any) -> tuple[int, ...] | None:
     return None if groups is None else tuple(np.unique(groups, return_inverse=True)[1].tolist())
 
@@ -139,4 +144,4 @@ class Pool(Part):
         return drive - self.decay * (a - rest)
 
     def confine(self, state: jax.Array) -> jax.Array:
-        return jnp.where(state > self.maximum, self.maximum, jnp.where(state < self.minimum, self.minimum, state))
+        return clip(state, self.minimum, self.maximum)

@@ -15,6 +15,7 @@ from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.projection import contract
 from dnfsim.core.random import normal
 from dnfsim.core.switch import scaled
+from dnfsim.pools.pool import clip
 
 _ROUNDING = 1e-5  # a product that is whole on paper must round the same way in float32
 
@@ -129,9 +130,6 @@ class Speech(Part):
         neighbours = jnp.stack([padded[:-2, 1], padded[2:, 0]])
         return shares + contract(shares, "nsp", contract(neighbours, "cnq", self.shifts, "cqpr", "npr"), "npr", "nsr")
 
-    def _clip(self, values: jax.Array) -> jax.Array:
-        return jnp.where(values > self.maximum, self.maximum, jnp.where(values < self.minimum, self.minimum, values))
-
     def at(self, now: PartMoment, slices: jax.Array) -> jax.Array:
         """Some slices of the input. Each has the same noise whenever it is asked for."""
 
@@ -139,7 +137,7 @@ class Speech(Part):
             return normal(jax.random.fold_in(now.fixed_key, number), self.shape[:-1])
 
         clean = jnp.take(now.derived.clean, slices, axis=-1, mode="clip")
-        return self._clip(clean + now.derived.noise(lambda: jax.vmap(draw, out_axes=-1)(slices)))
+        return clip(clean + now.derived.noise(lambda: jax.vmap(draw, out_axes=-1)(slices)), self.minimum, self.maximum)
 
     def heard(self, now: PartMoment) -> jax.Array:
         """The whole input."""
@@ -149,7 +147,7 @@ class Speech(Part):
         at_once, updates = max(self.nreps, 1), max(-self.nreps, 1)
         cycle, update = jnp.divmod(jnp.floor(now.midway).astype(int), updates)
         due = cycle * at_once + 1 + jnp.arange(at_once)
-        pulses = jnp.where(update == 0, self._clip(self.gain * self.at(now, due)), 0.0)
+        pulses = jnp.where(update == 0, clip(self.gain * self.at(now, due), self.minimum, self.maximum), 0.0)
         slices = np.arange(self.shape[-1])
         return sum((jnp.where(slices == due[i], pulses[..., i, None], 0.0) for i in range(at_once)), jnp.zeros(()))
 
