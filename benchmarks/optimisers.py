@@ -18,7 +18,8 @@ import numpy as np
 import scipy.optimize
 
 import dnfsim as dnf
-from dnfsim.engine.batching import RowProgram, even_chunk
+from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.devices import Footprint, even_chunk
 from dnfsim.fitting.fit import objective_for
 from dnfsim.fitting.objective import Objective
 from dnfsim.fitting.solve import Settings, solve
@@ -77,7 +78,9 @@ def contestants(objective: Objective, seed: int) -> dict[str, Callable[[Clock], 
 
     def losses(points: np.ndarray) -> np.ndarray:
         count = len(points) * blocks
-        chunks = program.chunks(lambda rows: (points[rows // blocks], rows % blocks), count, even_chunk(count, X.size))
+        chunks = program.chunks(
+            lambda rows: (points[rows // blocks], rows % blocks), count, even_chunk(count, Footprint(X.size, X.size))
+        )
         return np.concatenate(list(chunks)).reshape(-1, blocks).sum(1, dtype=float)
 
     def gradient(starts: int) -> Callable[[Clock], object]:

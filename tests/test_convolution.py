@@ -2,12 +2,14 @@
 
 import functools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import dnfsim as dnf
-from dnfsim.core import convolution
+from dnfsim.core import bands, convolution
+from tests.models import small_field
 
 
 def gaussian_matrix(axis, width):
@@ -78,3 +80,50 @@ def test_free_kernel_on_random_axes(x64, seed, monkeypatch):
 def test_global_kernel():
     result = dnf.GlobalKernel(0.5, 2.0).operator((dnf.Axis("n", 3),), False)(jnp.array([1.0, 0.0, 3.0]))
     assert result.tolist() == [0, -2, 4]
+
+
+def surveyed(kernel, axes, per_run):
+    needs = []
+    with bands.survey(needs):
+        kernel.operator(axes, per_run)
+    with bands.limited([int(need) for need in needs]):
+        return kernel.operator(axes, per_run), [int(need) for need in needs]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_needed_frequencies_give_the_whole_convolution(seed, backend, monkeypatch):
+    monkeypatch.setattr(convolution, "_bands_pay", lambda *_: True)
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    rng = np.random.default_rng(seed)
+    axes = tuple(dnf.Axis(name, int(rng.integers(30, 60)), bool(rng.integers(2))) for name in "ab")
+    over = [axes[i] for i in rng.permutation(2)[: 1 + seed % 2]]
+    near, far = rng.choice([0.0, 0.7, 2.5, 4.0], (2, len(over)))
+    values = rng.uniform(size=[axis.size for axis in axes])
+
+    def applied(widths, matrix=gaussian_matrix):
+        a, b = (matrix(axis, widths[over.index(axis)]) if axis in over else np.eye(axis.size) for axis in axes)
+        return a @ values @ b
+
+    expected = 3 * applied(near) - 2 * applied(far) - 0.002 * applied(far, lambda a, _: np.ones((a.size, a.size)))
+    operator, _ = surveyed(dnf.MexicanHat(3, near, 2, far, 0.002, over=over), axes, True)
+    np.testing.assert_allclose(operator(jnp.asarray(values)), expected, atol=5e-6)
+
+
+def test_only_smooth_kernels_lose_frequencies():
+    ring = (dnf.Axis("x", 101, circular=True),)
+    assert [surveyed(dnf.GaussKernel(width), ring, True)[1] for width in (0.5, 3.0, 8.0, 30.0)] == [
+        [51],
+        [32],
+        [16],
+        [51],
+    ]
+
+
+def test_one_narrow_kernel_in_a_large_sweep_keeps_its_frequencies(monkeypatch):
+    monkeypatch.setattr("dnfsim.sweeping.grid._WORTH_A_SURVEY", 0)
+    model = small_field(kernel=dnf.GaussKernel(2.0, 4.0), beta=20.0)
+    grid = {"u.kernel.width": [2.0, 2.1, 2.2, 2.3, 2.4, 2.5, 0.3]}
+    banded = dnf.sweep(model, grid, 60, repeats=2, chunk_size=1)["u"]
+    monkeypatch.setattr("dnfsim.sweeping.grid._WORTH_A_SURVEY", np.inf)
+    np.testing.assert_allclose(banded, dnf.sweep(model, grid, 60, repeats=2)["u"], atol=2e-4)

@@ -1,6 +1,5 @@
 """From the words of a command line to models and values."""
 
-import math
 import runpy
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -68,20 +67,6 @@ def changes(settings: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def value_ranges(ranges: Sequence[str]) -> dict[str, np.ndarray]:
-    """The values of `--vary PATH=LO:HI:COUNT`."""
-    grid = {}
-    for each in ranges:
-        path, text = pair("--vary", each, "u.tau=5:20:4")
-        parts = numbers(f"--vary {path}", text, ":")
-        if len(parts) != 3 or not all(map(math.isfinite, parts)) or not (parts[2].is_integer() and 0 < parts[2] <= 1e8):
-            raise DnfsimError(f"--vary {path} got {text!r}. Write LO:HI:COUNT, with a whole COUNT from 1 to 1e8.")
-        if path in grid:
-            raise DnfsimError(f"--vary names {path} twice. Name it once.")
-        grid[path] = np.linspace(parts[0], parts[1], int(parts[2]))
-    return grid
-
-
 def pair(option: str, text: str, example: str) -> tuple[str, str]:
     """The two sides of `NAME=VALUE`."""
     name, equals, value = text.rpartition("=")
@@ -102,6 +87,8 @@ def output_path(out: Path, suffixes: Sequence[str], *inputs: str) -> Path:
     """`--out`, checked before any work is done."""
     if out.suffix.lower() not in suffixes:
         raise DnfsimError(f"--out {out} must end in {' or '.join(suffixes)}.")
+    if out.is_dir() and out.suffix.lower() != ".zarr":
+        raise DnfsimError(f"--out {out} is a folder. Give the name of a file.")
     if not out.resolve().parent.is_dir():
         raise DnfsimError(f"--out {out}: there is no folder {out.parent}.")
     if any(out.exists() and Path(name).exists() and out.samefile(name) for name in inputs):

@@ -34,11 +34,13 @@ def _command(function: Callable[..., Report]) -> click.Command:
     @click.option("--x64", is_flag=True, help="Compute in float64.")
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
     @functools.wraps(function)
-    def command(x64: bool, as_json: bool, **options: Any) -> None:
+    def command(x64: bool, as_json: bool, distributed: bool = False, **options: Any) -> None:
         import jax
 
         _keep_compiled_programs()
         try:
+            if distributed:
+                _join_processes()
             with jax.enable_x64(x64), warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", DnfsimWarning)
                 data, text = function(**options)
@@ -47,7 +49,8 @@ def _command(function: Callable[..., Report]) -> click.Command:
         if messages := list(dict.fromkeys(str(warning.message) for warning in caught)):
             click.echo("\n".join(f"Warning: {message}" for message in messages), err=True)
             data |= {"warnings": messages}
-        click.echo(json.dumps(data, allow_nan=False) if as_json else text)
+        if jax.process_index() == 0:
+            click.echo(json.dumps(data, allow_nan=False) if as_json else text)
 
     return command
 
@@ -58,6 +61,17 @@ def _keep_compiled_programs() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "dnfsim"))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _join_processes() -> None:
+    import jax
+
+    try:
+        jax.distributed.initialize()
+    except ValueError as error:
+        raise DnfsimError(f"--distributed needs a launcher, such as SLURM's srun or mpirun ({error})") from None
 
 
 @_command
@@ -80,6 +94,7 @@ def demo(out: Path, seed: int) -> Report:
     return run_demo(out, seed)
 
 
+_distributed = click.option("--distributed", is_flag=True, help="Share the work among the tasks of srun or mpirun.")
 _set = click.option("--set", "settings", multiple=True, metavar="PATH=VALUE", help="Change a parameter first.")
 
 
@@ -120,6 +135,7 @@ def cues(memory: str, **options: Any) -> Report:
 _model = click.argument("model")
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
+_written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 @_command
@@ -145,24 +161,38 @@ def run(**options: Any) -> Report:
 @_model
 @_steps
 @_set
-@click.option("--vary", multiple=True, required=True, metavar="PATH=LO:HI:COUNT", help="An axis of the grid.")
-@click.option("--measure", multiple=True, required=True, metavar="max:NAME", help="max, min, mean or sum at the end.")
+@click.option("--vary", multiple=True, required=True, metavar="PATH=LO:HI:COUNT", help="A range, or a list: 1,2,5.")
+@_choice("--design", ["grid", "paired", "sobol", "latin"], "All combinations, row by row, or samples of PATH=LO:HI.")
+@click.option("--points", type=click.IntRange(1), metavar="N", help="How many samples sobol or latin takes.")
+@click.option("--measure", multiple=True, metavar="max:NAME", help="max, min, mean or sum at the end.")
+@click.option("--sensitivity", multiple=True, metavar="PATH", help="Add each measure's derivative for a parameter.")
+@click.option("--regime", metavar="NAME", help="In place of measures, the regime of a field.")
 @click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each point, each with its own noise.")
-@_out(help="A .csv or .nc file.")
+@click.option(
+    "--chunk-size", type=click.IntRange(1), metavar="N", help="Runs at once; by default what suits the device."
+)
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="A .csv or .nc file, or a .zarr folder.")
+@_written("--plot", help="A .png file for a map over two parameters.")
+@_distributed
 def sweep(**options: Any) -> Report:
-    """Run MODEL over a grid of values. In a CSV file the last --vary changes fastest.
+    """Run MODEL for many values. In a CSV file the last --vary changes fastest.
+
+    A .zarr sweep streams to disk. If it is interrupted, the same command resumes it.
 
     \b
-    Example:
+    Examples:
       dnfsim sweep ring --steps 500 --vary u.resting_level=-8:-2:25 --measure max:u --out sweep.csv
+      dnfsim sweep ring --steps 500 --design sobol --points 65536 --vary u.tau=5:40 --vary u.beta=1:8 \\
+        --measure max:u --out sweep.zarr
+      dnfsim sweep ring --steps 500 --vary u.kernel.excitation=5:40:36 --vary u.resting_level=-9:-1:33 \\
+        --regime u --out regimes.csv --plot regimes.png
     """
-    from dnfsim.cli.models import sweep_model
+    from dnfsim.cli.sweep import sweep_model
 
     return sweep_model(**options)
 
 
 _many = functools.partial(click.option, multiple=True)
-_written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 @_command
@@ -195,6 +225,7 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @click.option("--profile", is_flag=True, help="Also work out profile-likelihood intervals.")
 @_written("--out", help="A .dnf file for the result, which then serves as a MODEL too.")
 @_written("--plot", help="A .png file for the data beside the model.")
+@_distributed
 def fit(**options: Any) -> Report:
     """Fit MODEL to the time courses, choices, counts or reaction times in TABLE.
 

@@ -1,4 +1,4 @@
-"""`dnfsim run`, `sweep` and `info`: the commands that take any model."""
+"""`dnfsim run` and `dnfsim info`."""
 
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -8,14 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from dnfsim.cli.arguments import model_from, numbers, output_path, value_ranges
+from dnfsim.cli.arguments import model_from, numbers, output_path
 from dnfsim.cli.main import Report
 from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
 from dnfsim.engine.simulate import simulate
 from dnfsim.io import results
 from dnfsim.io.labelled import to_xarray
-from dnfsim.sweeping.grid import sweep
 
 
 def run_model(
@@ -44,32 +43,6 @@ def run_model(
     status = data["status"].item()
     report = {"out": str(out), "status": status, "shapes": {name: list(v.shape) for name, v in run.values.items()}}
     return report, f"{steps} steps, status {status}. Wrote {len(run.values)} recordings at {len(saved)} steps to {out}."
-
-
-def sweep_model(
-    model: str,
-    steps: int,
-    settings: Sequence[str],
-    vary: Sequence[str],
-    measure: Sequence[str],
-    repeats: int | None,
-    out: Path,
-    seed: int,
-) -> Report:
-    """Sweep, and write the measures."""
-    suffix = output_path(out, (".csv", ".nc"), model).suffix.lower()
-    grid, loaded = value_ranges(vary), model_from(model, settings)
-    if suffix == ".csv":
-        for name in (name for name in measure if name in loaded.signals()):
-            raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
-    data = sweep(loaded, grid, steps * loaded.clock()[1], measure=list(measure), repeats=repeats, seed=seed)
-    data = data[[*dict.fromkeys(measure), "status"]]
-    if suffix == ".csv":
-        results.write_csv(data.to_dataframe(list(data["status"].dims)).reset_index(), out)
-    else:
-        results.write_netcdf(data, out)
-    runs, failed = data["status"].size, int((data["status"] != "ok").sum())
-    return {"out": str(out), "runs": runs, "failed": failed}, f"{runs} runs, of which {failed} failed. Wrote {out}."
 
 
 def describe_model(model: str | None) -> Report:

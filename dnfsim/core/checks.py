@@ -22,11 +22,24 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
     """
     known = entries(model)
     candidates = {path: entry.value for path, entry in known.items()} | dict(values or {})
+    groups: dict[tuple[str, int | None], dict[str, np.ndarray]] = {}
     for path, candidate in candidates.items():
         _, kind, _, most = resolve(known, path)[0]
-        if kind is None or isinstance(candidate, jax.core.Tracer):
-            continue
-        value = np.asarray(candidate)
+        if kind is not None and (type(candidate) is np.ndarray or not isinstance(candidate, jax.core.Tracer)):
+            groups.setdefault((kind, most), {})[path] = np.asarray(candidate)
+    for (kind, most), group in groups.items():
+        # Testing like parameters together takes a fraction of the time.
+        if most is not None or not _allowed(kind, np.concatenate(list(group.values()), axis=None), step).all():
+            _explain(group, kind, most, step)
+
+
+def _allowed(kind: str, values: Any, step: float) -> Any:
+    holds = RANGES[kind].holds(values)
+    return holds & (values >= step * _ROUNDING) if kind == "time constant" else holds
+
+
+def _explain(values: Mapping[str, np.ndarray], kind: str, most: int | None, step: float) -> None:
+    for path, value in values.items():
         wrong = value[~RANGES[kind].holds(value)]
         if wrong.size:
             raise ModelError(f"{path} is {wrong[0]:g}, which is not allowed. Make it {RANGES[kind].words}.")
@@ -48,7 +61,5 @@ def values_are_valid(model: Any, step: float) -> jax.Array:
             groups.setdefault((entry.kind, path if entry.value.size > 1 else ""), []).append(jnp.ravel(entry.value))
     tests = [jnp.array(True)]
     for (kind, _), group in groups.items():
-        values = jnp.concatenate(group)
-        long_enough = values >= step * _ROUNDING if kind == "time constant" else True
-        tests.append(jnp.all(RANGES[kind].holds(values) & long_enough))
+        tests.append(_allowed(kind, jnp.concatenate(group), step).all())
     return jnp.stack(tests).all()

@@ -1,4 +1,4 @@
-"""Convolution along named axes, by whichever of three equivalent methods is fastest.
+"""Convolution along named axes, by whichever of several equivalent methods is fastest.
 
 Taps are laid out on a ring, offset 0 first. A bounded axis uses a ring of twice its length, so that
 nothing reaches round from one end to the other.
@@ -6,6 +6,7 @@ nothing reaches round from one end to the other.
 
 import abc
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
+from dnfsim.core.bands import band
 from dnfsim.core.parameters import Parameter
 from dnfsim.core.projection import FULL_PRECISION, multiply_along
 
@@ -22,6 +24,7 @@ Operator = Callable[[jax.Array], jax.Array]
 
 LONGEST_MATRIX_AXIS = 512
 """Beyond this many sites on an axis, FFTs are faster than matrix products."""
+_VECTOR = 8
 
 
 class Kernel(eqx.Module):
@@ -83,6 +86,9 @@ def separable(
 ) -> Operator:
     """Convolution with a sum of terms, plus `uniform` times the integral."""
     own = tuple(axes[i] for i in dimensions)
+    bands = [band([term.taps[i] for term in terms]) or 0 for i in range(len(own))]
+    if own and all(bands) and _bands_pay(bands, own, len(terms), per_run):
+        return _banded(terms, uniform, axes, dimensions, bands)
     if len(own) > 1 and max(shape_of(own)) <= LONGEST_MATRIX_AXIS:
         return _by_axis(terms, uniform, axes, dimensions)
     taps = sum(term.weight * functools.reduce(_outer, term.taps, jnp.ones(())) for term in terms)
@@ -111,6 +117,9 @@ def _toeplitz(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     if dimension == len(axes) - 2:  # multiplying from the left needs no transposition, which is slow on a CPU
         matrix = taps[steps.T]
         return lambda values: jnp.matmul(matrix, values, precision=FULL_PRECISION)
+    if math.prod(shape_of(axes)) == len(sites):  # a CPU multiplies one row fastest by whole vectors
+        matrix = jnp.pad(taps[steps], [(0, 0), (0, -len(sites) % _VECTOR)])
+        return lambda values: multiply_along(values.ravel(), matrix, 0)[: len(sites)].reshape(values.shape)
     matrix = taps[steps]
     return lambda values: multiply_along(values, matrix, dimension)
 
@@ -140,10 +149,79 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     return lambda values: multiply_along(spectrum * multiply_along(values, basis, dimension), basis.T, dimension)
 
 
-def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:
+def _bands_pay(bands: Sequence[int], own: Axes, terms: int, per_run: bool) -> bool:
+    """Whether `_banded` takes fewer multiplications for each site than the other methods."""
+    if len(own) == 1:
+        size, passes = own[0].size, 2 if jax.default_backend() == "cpu" else 4
+        return passes * bands[0] < min(2 * period(own[0]) if per_run else 0.7 * size, LONGEST_MATRIX_AXIS)
+    cost, share = 0.0, 1.0
+    for count, axis in zip(bands[::-1], own[::-1], strict=True):
+        cost, share = cost + 4 * count * share, share * 2 * count / axis.size
+    return cost < 0.8 * min(terms * sum(shape_of(own)), 4 * LONGEST_MATRIX_AXIS)
+
+
+def _waves(axis: Axis, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cosines and sines about the middle of an axis, by site and frequency."""
+    angles = 2 * np.pi / period(axis) * np.outer(np.arange(axis.size) - (axis.size - 1) / 2, np.arange(count))
+    return np.cos(angles), np.sin(angles)
+
+
+def _gains(taps: jax.Array, count: int) -> jax.Array:
+    """What symmetric taps multiply each of the `_waves` by, with the scale of the way there and back."""
+    paired = np.where(2 * np.arange(count) % len(taps), 2.0, 1.0)
+    return jnp.fft.rfft(taps).real[:count] * paired / len(taps)
+
+
+def _banded(
+    terms: Sequence[Term], uniform: Parameter | None, axes: Axes, dimensions: Sequence[int], bands: Sequence[int]
+) -> Operator:
+    """Into the lowest frequencies of each axis and back, by products that all runs share."""
+    own = tuple(axes[i] for i in dimensions)
+    gains = sum(term.weight * functools.reduce(_outer, map(_gains, term.taps, bands)) for term in terms)
+    gains = jnp.asarray(gains).at[(0,) * len(own)].add(0.0 if uniform is None else uniform * cell_size(own))
+    if len(own) == 1 and jax.default_backend() == "cpu":
+        return _mirrored(gains, axes, dimensions[0])
+    spread = _spread(jnp.tile(gains, (2,) * len(own)), axes, dimensions)
+    bases = [(np.hstack(_waves(axes[i], count)), i) for i, count in zip(dimensions, bands, strict=True)]
+
+    def convolve(values: jax.Array) -> jax.Array:
+        for basis, dimension in reversed(bases):
+            values = multiply_along(values, basis, dimension)
+        values = spread * values
+        for basis, dimension in bases:
+            values = multiply_along(values, basis.T, dimension)
+        return values
+
+    return convolve
+
+
+def _mirrored(gains: jax.Array, axes: Axes, dimension: int) -> Operator:
+    """Cosines see only the sum of the two halves of an axis, and sines their difference. That halves the work."""
+    size, half = axes[dimension].size, (axes[dimension].size + 1) // 2
+    cosines, sines = (waves[:half] for waves in _waves(axes[dimension], len(gains)))
+    once = np.where(np.arange(half) == size // 2, 0.5, 1.0)[:, None]  # a middle site is in both halves
+    spread = _spread(gains, axes, [dimension])
+
+    def first(values: jax.Array, count: int) -> jax.Array:
+        return jax.lax.slice_in_dim(values, 0, count, axis=dimension)
+
+    def convolve(values: jax.Array) -> jax.Array:
+        low, high = first(values, half), first(jnp.flip(values, dimension), half)
+        even = multiply_along(spread * multiply_along(low + high, once * cosines, dimension), cosines.T, dimension)
+        odd = multiply_along(spread * multiply_along(low - high, sines, dimension), sines.T, dimension)
+        return jnp.concatenate([even + odd, jnp.flip(first(even - odd, size // 2), dimension)], dimension)
+
+    return convolve
+
+
+def _spread(values: jax.Array, axes: Axes, dimensions: Sequence[int]) -> jax.Array:
+    """An array on some dimensions, in the order of the axes and with size 1 along the others."""
     others = [i for i in range(len(axes)) if i not in dimensions]
-    spread = jnp.expand_dims(jnp.transpose(taps, np.argsort(dimensions).tolist()), others)
-    spectrum = jnp.fft.rfftn(spread, axes=dimensions)
+    return jnp.expand_dims(jnp.transpose(values, np.argsort(dimensions).tolist()), others)
+
+
+def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:
+    spectrum = jnp.fft.rfftn(_spread(taps, axes, dimensions), axes=dimensions)
     crop = tuple(slice(axis.size) for axis in axes)
     return lambda values: jnp.fft.irfftn(
         spectrum * jnp.fft.rfftn(values, taps.shape, dimensions), taps.shape, dimensions

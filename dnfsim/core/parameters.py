@@ -68,6 +68,8 @@ def as_array(value: Any) -> Any:
 
 def is_parameter(leaf: Any) -> bool:
     """Whether a leaf of a model is a real number or an array of them."""
+    if type(leaf) is np.ndarray:  # the usual case, which is asked about for every number at every run
+        return leaf.dtype.kind == "f"
     return isinstance(leaf, float) or eqx.is_inexact_array(leaf)
 
 

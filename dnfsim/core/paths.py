@@ -1,6 +1,7 @@
 """Dotted paths: the one name by which a parameter is read, set, swept and fitted."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -30,9 +31,17 @@ class Entry(NamedTuple):
 
 def entries(model: Any) -> dict[str, Entry]:
     """Every parameter of a model, by path. A field with `in_path=False` in its metadata adds no word."""
-    found = {}
-    for leaf, (keys, value) in enumerate(jax.tree.leaves_with_path(model)):
-        if not is_parameter(value):
+    leaves, structure = jax.tree.flatten(model)
+    shapes = tuple(getattr(leaf, "shape", ()) if is_parameter(leaf) else None for leaf in leaves)
+    return {path: Entry(leaves[leaf], kind, leaf, most) for path, kind, leaf, most in _declared(structure, shapes)}
+
+
+@functools.lru_cache(maxsize=64)
+def _declared(structure: Any, shapes: tuple[Any, ...]) -> list[tuple[str, str | None, int, int | None]]:
+    model = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(shape or (), float) for shape in shapes])
+    found = []
+    for leaf, (keys, _) in enumerate(jax.tree.leaves_with_path(model)):
+        if shapes[leaf] is None:
             continue
         owner, node, words = None, model, []
         metadata: Mapping[str, Any] = {}
@@ -42,7 +51,7 @@ def entries(model: Any) -> dict[str, Entry]:
                 words.append(jax.tree_util.keystr((key,), simple=True))
             node = getattr(node, key.name) if isinstance(key, GetAttrKey) else node[_subscript(key)]
         most = len(getattr(owner, metadata["counts"])) if metadata.get("counts") else None
-        found[".".join(words)] = Entry(value, metadata.get("kind"), leaf, most)
+        found.append((".".join(words), metadata.get("kind"), leaf, most))
     return found
 
 

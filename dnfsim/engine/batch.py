@@ -31,11 +31,6 @@ class Batch(eqx.Module):
         return execute(paths.replace(self.model, values), self.protocol, self.start, key, frozenset(values))
 
 
-def state_size(model: Model) -> int:
-    """How many numbers the model's state holds."""
-    return sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.initial_state)))
-
-
 def is_text(values: Any) -> bool:
     """Whether a list of values for a parameter holds texts."""
     if isinstance(values, str | jax.Array) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) != 1:
@@ -70,5 +65,5 @@ def condition_count(conditions: Mapping[str, Any]) -> int:
     """The common length of lists that are taken row by row; 1 if there are none."""
     lengths = {path: len(values) for path, values in conditions.items()}
     if len(set(lengths.values())) > 1:
-        raise ModelError(f"conditions need one value each for every path, but the lengths are {lengths}.")
+        raise ModelError(f"Lists that are taken row by row need one length, but the lengths are {lengths}.")
     return next(iter(lengths.values()), 1)

@@ -1,13 +1,14 @@
-"""Running one function for many rows, in compiled chunks of one size."""
+"""Running one function for many rows, in compiled chunks of one size, on every core, device and process."""
 
+import collections
+import contextlib
 import functools
-import math
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from tqdm.auto import tqdm
@@ -15,24 +16,24 @@ from tqdm.auto import tqdm
 from dnfsim.core.errors import positive_count
 from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import in_working_precision
+from dnfsim.engine import devices, hosts
+from dnfsim.engine.devices import Footprint
+from dnfsim.engine.packing import Layout, pack, unpack
 
-# Numbers of state in a chunk. On a CPU a step's arrays should stay in the cache; an accelerator
-# needs enough work in each operation to hide the cost of launching it.
-_CPU_CHUNK = 2**17
-_ACCELERATOR_CHUNK = 2**23
-_CHUNK_OUTPUT = 2**27
+Rows = Callable[[np.ndarray], Any]
+"""Gives the rows with the given numbers, as a tree of arrays with the rows first."""
+
 _QUIET_SECONDS = 1.0
 
 
 def progress_bar(total: int, label: str, unit: str, show: bool) -> tqdm:
     """A bar on standard error that appears once the work has lasted a second."""
-    return tqdm(
-        total=total, desc=label, unit=unit, disable=not show, delay=_QUIET_SECONDS, mininterval=0.5, leave=False
-    )
+    hidden = not show or jax.process_index() > 0
+    return tqdm(total=total, desc=label, unit=unit, disable=hidden, delay=_QUIET_SECONDS, mininterval=0.5, leave=False)
 
 
 class RowProgram:
-    """`function(shared, row)` for many rows. What they share goes to the device once, however often it is called.
+    """`function(shared, row)` for many rows. What they share goes to each device once, however often it is called.
 
     Args:
         function: Written for one row. Its program is reused as long as it is the same object.
@@ -40,71 +41,109 @@ class RowProgram:
     """
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: Any) -> None:
-        leaves, structure = jax.tree.flatten(in_working_precision(shared))
-        self._arrays = jax.device_put([leaf if eqx.is_array(leaf) else None for leaf in leaves])
-        self._static = function, structure, tuple(None if eqx.is_array(leaf) else leaf for leaf in leaves)
-        self._programs: dict[int, Any] = {}
+        hosts.require_same(shared)
+        self._function, (self._layout, self._numbers) = function, pack(shared)
         self._x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+        self._locks = {device: threading.Lock() for device in devices.local_devices()}
+        self._programs: dict[tuple[Any, int], Callable[[Any], Any]] = {}
+        # One host thread per core is steadily faster on small arrays than XLA's own threading. An accelerator
+        # has two, so that it computes one chunk while the host deals with another.
+        self._threads = max(devices.lanes(), len(self._locks)) * (1 if devices.on_cpu() else 2)
+        self._pool = ThreadPoolExecutor(self._threads)
 
-    def shapes(self, rows: Callable[[np.ndarray], Any]) -> Any:
+    def shapes(self, rows: Rows) -> Any:
         """The shapes of the result for a chunk of one row."""
-        return _vectorised.eval_shape(self._static, self._arrays, in_working_precision(rows(np.arange(1))))
+        row = in_working_precision(rows(np.arange(1)))
+        return _vectorised.eval_shape(self._function, self._layout, self._numbers, row)
 
-    def chunks(self, rows: Callable[[np.ndarray], Any], count: int, size: int) -> Iterator[Any]:
-        """The results for rows 0 to `count - 1`, as NumPy arrays with up to `size` rows first."""
+    def own_chunks(self, rows: Rows, count: int, size: int, numbers: Iterable[int]) -> Iterator[Any]:
+        """The chunks with these numbers, computed in this process, as NumPy arrays with `size` rows first.
 
-        def chunk(first: int) -> Any:
-            """The last chunk repeats its last row up to the common size."""
-            return in_working_precision(rows(np.minimum(np.arange(first, first + size), count - 1)))
+        The last chunk repeats the last row up to the common size. Only a few chunks are ever held at once.
+        """
 
-        def work(first: int) -> Any:
+        def work(number: int, device: Any) -> Any:
             with jax.enable_x64(self._x64):  # the setting is local to a thread
-                values = self._programs[size](self._arrays, chunk(first))
-            return jax.tree.map(lambda leaf: np.asarray(leaf)[: count - first], values)
+                chunk = in_working_precision(rows(np.minimum(np.arange(number * size, (number + 1) * size), count - 1)))
+                return jax.device_get(self._program(device, size, chunk)(chunk))
 
-        if size not in self._programs:
-            with jax.enable_x64(self._x64):
-                self._programs[size] = _vectorised.lower(self._static, self._arrays, chunk(0)).compile()
-        # One host thread per core is steadily faster on small arrays than XLA's own threading.
-        with ThreadPoolExecutor(_workers()) as pool:
-            try:
-                yield from pool.map(work, range(0, count, size))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        waiting: collections.deque[Future[Any]] = collections.deque()
+        try:
+            for number, device in zip(numbers, itertools.cycle(self._locks)):
+                waiting.append(self._pool.submit(work, number, device))
+                if len(waiting) > 2 * self._threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            for future in waiting:
+                future.cancel()
+
+    def _program(self, device: Any, size: int, chunk: Any) -> Callable[[Any], Any]:
+        with self._locks[device]:
+            if (device, size) not in self._programs:
+                numbers = jax.device_put(self._numbers, device)
+                compiled = _vectorised.lower(self._function, self._layout, numbers, chunk).compile()
+                self._programs[device, size] = functools.partial(compiled, numbers)
+            return self._programs[device, size]
+
+    def chunks(self, rows: Rows, count: int, size: int) -> Iterator[Any]:
+        """The results for rows 0 to `count - 1` in order, up to `size` at a time. Processes take turns."""
+        total, processes = -(-count // size), jax.process_count()
+        firsts = range(0, total, processes)
+        own = (min(first + jax.process_index(), total - 1) for first in firsts)
+        with contextlib.closing(self.own_chunks(rows, count, size, own)) as results:  # type: ignore[type-var]
+            for first, values in zip(firsts, results, strict=True):
+                leaves, structure = jax.tree.flatten(values)
+                gathered = [hosts.gather(leaf) for leaf in leaves]
+                for turn, number in enumerate(range(first, min(first + processes, total))):
+                    yield jax.tree.unflatten(structure, [leaf[turn, : count - number * size] for leaf in gathered])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _vectorised(static: tuple[Any, Any, tuple[Any, ...]], arrays: list[Any], rows: Any) -> Any:
-    function, structure, others = static
-    shared = jax.tree.unflatten(structure, eqx.combine(arrays, list(others)))
-    return jax.vmap(lambda row: function(shared, row))(rows)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _vectorised(function: Callable[[Any, Any], Any], layout: Layout, numbers: Any, rows: Any) -> Any:
+    return jax.vmap(functools.partial(function, unpack(layout, numbers)))(rows)
 
 
-def on_cpu() -> bool:
-    """Whether JAX computes on the CPU."""
-    return next(iter(jax.device_put(0).devices())).platform == "cpu"
+def result_size(shapes: Any) -> int:
+    """How many numbers are in a tree of shapes."""
+    return sum(leaf.size for leaf in jax.tree.leaves(shapes))
 
 
-def _workers() -> int:
-    if not on_cpu():
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def choose_chunk(count: int, run: Footprint, asked: int | None = None) -> int:
+    """The number of rows in a chunk, checked: what was asked for, or else what suits the devices."""
+    size = devices.even_chunk(count, run) if asked is None else min(positive_count("chunk_size", asked), count)
+    devices.require_room(size, run)
+    return size
 
 
-def even_chunk(count: int, state_size: int, row_size: int = 1) -> int:
-    """How many rows to take at once: no more than suit the device, and as many for each core."""
-    fitting = (_CPU_CHUNK if on_cpu() else _ACCELERATOR_CHUNK) // max(state_size, 1)
-    largest = max(1, min(fitting, _CHUNK_OUTPUT // max(row_size, 1)))
-    return math.ceil(count / (_workers() * math.ceil(count / (_workers() * largest))))
+def require_results(count: int, numbers: int, advice: str = "ask for fewer, or keep less of each") -> None:
+    """Raise unless that many numbers for each of `count` runs fit in the machine's memory."""
+    require_memory({f"the result of {count:,} runs ({advice})": count * numbers}, 1)
+
+
+def stacked(chunks: Iterable[Any], count: int, bar: tqdm | None = None) -> Any:
+    """Trees of arrays, joined into one with `count` rows."""
+    wholes: Sequence[np.ndarray] = ()
+    first = 0
+    for chunk in chunks:
+        parts, structure = jax.tree.flatten(chunk)
+        wholes = wholes or [np.empty((count, *part.shape[1:]), part.dtype) for part in parts]
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[first : first + len(part)] = part
+        first += len(parts[0])
+        if bar is not None:
+            bar.update(len(parts[0]))
+    return jax.tree.unflatten(structure, wholes)
 
 
 def map_rows(
     function: Callable[[Any, Any], Any],
     shared: Any,
-    rows: Callable[[np.ndarray], Any],
+    rows: Rows,
     count: int,
     *,
-    state_size: int,
+    run: Footprint,
     chunk_size: int | None = None,
     label: str = "",
     progress: bool = True,
@@ -114,22 +153,15 @@ def map_rows(
     Args:
         function: As for `RowProgram`.
         shared: Likewise.
-        rows: Gives the rows with the given indices, as a tree of arrays with the rows first.
+        rows: See `Rows`.
         count: The number of rows.
-        state_size: How many numbers one row works on at a time, to choose the chunk size from.
+        run: What one row works on, to choose the chunk size from.
         chunk_size: The number of rows in a chunk, if not the one chosen.
         label: The title of the progress bar.
         progress: Whether to show that bar.
     """
     program = RowProgram(function, shared)
-    shapes = program.shapes(rows)
-    row_size = sum(leaf.size for leaf in jax.tree.leaves(shapes))
-    require_memory({f"the result of {count:,} runs (ask for fewer, or keep less of each)": count * row_size}, 1)
-    results = jax.tree.map(lambda leaf: np.empty((count, *leaf.shape[1:]), leaf.dtype), shapes)
-    size = even_chunk(count, state_size, row_size) if chunk_size is None else positive_count("chunk_size", chunk_size)
+    run = run._replace(result=result_size(program.shapes(rows)))
+    require_results(count, run.result)
     with progress_bar(count, label, "run", progress) as bar:
-        for first, values in zip(range(0, count, size), program.chunks(rows, count, min(size, count)), strict=True):
-            for whole, part in zip(jax.tree.leaves(results), jax.tree.leaves(values), strict=True):
-                whole[first : first + size] = part
-            bar.update(min(size, count - first))
-    return results
+        return stacked(program.chunks(rows, count, choose_chunk(count, run, chunk_size)), count, bar)

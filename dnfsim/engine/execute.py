@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from dnfsim.core import bands
 from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
@@ -40,7 +41,9 @@ def execute(
 
     Given `most_steps`, the run stops there, or at the protocol's event if that comes first.
     """
-    derived, signals, recorders = model.derive(varied), model.signals(), protocol.recorders
+    with bands.limited(protocol.bands):
+        derived = model.derive(varied)
+    signals, recorders = model.signals(), protocol.recorders
     adaptive, origin = isinstance(protocol.stepper, Adaptive), model.clock()[0]
 
     def elapsed(step: Any) -> jax.Array:

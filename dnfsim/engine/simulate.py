@@ -1,5 +1,6 @@
 """Running one model once."""
 
+import functools
 import numbers
 from collections.abc import Iterable
 from typing import Any
@@ -11,13 +12,16 @@ import numpy as np
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.execute import execute
+from dnfsim.engine.packing import Layout, Packed, pack, unpack
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.steppers import Solver
 
 Seed = int | jax.Array
+
+_KEPT_PLANS = 16
+_plans: dict[Any, tuple[float, Packed]] = {}
 
 
 def simulate(
@@ -54,21 +58,49 @@ def simulate(
         seed: An integer or a JAX key, for the noise.
         varied: Paths that differ between runs under your own `vmap`. This helps speed and changes no result.
     """
-    protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
-    check_values(model, step=protocol.solver_step)
-    arguments = in_working_precision((model, protocol, as_start(start)))
-    return execute(*arguments, as_key(seed), frozenset(varied))
+    packed_model = pack(model)
+    request = {"duration": duration, "dt": dt, "solver": solver, "record": record, "times": times, "measure": measure}
+    step, protocol = _planned(model, packed_model.layout, request)
+    check_values(model, step=step)
+    parts = packed_model, protocol, _FRESH if start is None else pack(as_start(start))
+    return _run(*zip(*parts, strict=True), _key_data(seed), frozenset(varied))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 3))
+def _run(layouts: tuple[Layout, ...], numbers: tuple[Any, ...], key: jax.Array, varied: frozenset[str]) -> Run:
+    model, protocol, start = map(unpack, layouts, numbers)
+    return execute(model, protocol, start, as_key(key), varied)
+
+
+def _planned(model: Model, layout: Layout, request: dict[str, Any]) -> tuple[float, Packed]:
+    """The solver's step and the protocol. Planning takes as long as a small run, so the last plans are kept."""
+    leaves, structure = jax.tree.flatten(request)
+    plain = isinstance(model, Model) and all(isinstance(leaf, str | int | float) for leaf in leaves)
+    key = (layout, type(model).clock(model), structure, *leaves) if plain else None  # binding a method is slow
+    planned = _plans.get(key)
+    if planned is None:
+        protocol = plan(model, **request)
+        planned = protocol.solver_step, pack(protocol)
+        if len(_plans) >= _KEPT_PLANS:
+            _plans.clear()
+        if plain:
+            _plans[key] = planned
+    return planned
 
 
 def as_key(seed: Seed) -> jax.Array:
     """A JAX key from an integer or a key."""
-    if isinstance(seed, jax.Array) and jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
-        return seed
-    if isinstance(seed, jax.Array) and seed.shape == (2,) and seed.dtype == jnp.uint32:
-        return jax.random.wrap_key_data(seed)
-    if not isinstance(seed, numbers.Integral | jax.Array):
+    return jax.random.wrap_key_data(_key_data(seed))
+
+
+def _key_data(seed: Seed) -> Any:
+    if isinstance(seed, numbers.Integral):
+        return np.array(divmod(int(seed) % 2**64, 2**32), np.uint32)
+    if not isinstance(seed, jax.Array):
         raise ModelError(f"seed is {seed!r}. Give a whole number or a JAX key.")
-    return jax.random.key(seed)
+    if seed.shape == (2,) and seed.dtype == jnp.uint32:
+        return seed
+    return jax.random.key_data(seed if jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) else jax.random.key(seed))
 
 
 def as_start(start: Snapshot | None) -> Snapshot:
@@ -83,3 +115,6 @@ def as_start(start: Snapshot | None) -> Snapshot:
 
 def _as_array(value: Any) -> Any:
     return value if isinstance(value, jax.Array) else np.asarray(value)
+
+
+_FRESH = pack(as_start(None))

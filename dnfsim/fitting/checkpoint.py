@@ -1,35 +1,19 @@
 """Resuming a fit. The search is deterministic, so it is enough to remember what each evaluation gave."""
 
-import hashlib
 import os
-import re
 import time
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import equinox as eqx
-import jax
 import numpy as np
 
 from dnfsim.core.errors import DnfsimError
+from dnfsim.core.fingerprint import fingerprint
 from dnfsim.fitting.search import ValuesAndGradients
 from dnfsim.io.results import write_npz
 
 _SECONDS = 5.0
-
-
-def fingerprint(problem: Any) -> str:
-    """A hash of a tree's structure and values that is the same in every process."""
-    digest = hashlib.sha256()
-    for keys, leaf in jax.tree.leaves_with_path(problem):
-        if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-            leaf = jax.random.key_data(leaf)
-        code = getattr(leaf, "__code__", None)
-        text = repr((code.co_code, code.co_consts) if code else leaf)
-        digest.update(jax.tree_util.keystr(keys).encode())
-        digest.update(np.asarray(leaf).tobytes() if eqx.is_array(leaf) else re.sub(r" at 0x\w+", "", text).encode())
-    return digest.hexdigest()
 
 
 class Checkpoint:
@@ -70,7 +54,7 @@ class Checkpoint:
         def remembered(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             first, count = self._replayed, places.shape[1]
             rows = np.array(self._rows[first : first + len(places)])
-            # The fingerprint cannot see inside a user's own code, so the first evaluation is done again.
+            # The fingerprint cannot see the files that a user's own code reads, so the first evaluation is done again.
             if not first and len(rows) and not np.allclose(function(places[:1])[0], rows[0, count], 1e-4, 0, True):
                 raise self._mismatch()
             if len(rows) != len(places) or not np.array_equal(rows[:, :count], places):

@@ -16,13 +16,14 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import in_working_precision
-from dnfsim.engine.batch import state_size
-from dnfsim.engine.batching import RowProgram, even_chunk, on_cpu
+from dnfsim.engine.batching import RowProgram, stacked
+from dnfsim.engine.devices import even_chunk, footprint, largest_chunk, on_cpu
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
 from dnfsim.fitting.likelihood import Observed, Scoring, Terms
 
 _DRAWS_FOR = {"slopes": (10, 12), "variance": (20, 36), "report": (100, 104), "truth": (200, 220)}
+_TOGETHER = 8
 DRAWS_APART = 1000
 """Fits to other data start their draws of the noise this far apart."""
 
@@ -94,6 +95,7 @@ class Objective:
         loss: A JAX function of a point, a block and a draw of the noise. The blocks add up.
         data: The data, unless the loss is the user's own.
         draws: The draws of the noise that the loss is averaged over.
+        together: How many points an accelerator takes at once.
     """
 
     model: Any
@@ -103,6 +105,7 @@ class Objective:
     blocks: int = 1
     data: Data | None = None
     draws: range = range(1)
+    together: int = 1
     _programs: dict[Callable[..., Any], RowProgram] = dataclasses.field(default_factory=dict)
 
     @classmethod
@@ -116,16 +119,26 @@ class Objective:
         """For data. Other responses or frequencies in the same cells need no new compilation."""
         design, model = data.design, data.design.batch.model
         space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
-        numbers = state_size(model) * design.repeats
-        require_memory({"one condition's repeats": numbers}, 8 * math.isqrt(design.batch.protocol.steps + 1))
-        size = even_chunk(design.shape[0], numbers)
+        run, checkpoints = footprint(model).times(design.repeats), math.isqrt(design.batch.protocol.steps + 1)
+        require_memory({"one condition's repeats": run.state}, 8 * checkpoints)
+        run = run._replace(state=run.state * checkpoints)
+        size = even_chunk(design.shape[0], run)
         count, block = math.ceil(design.shape[0] / size), data.cells // (size * design.shape[1])
         own = [np.flatnonzero(block == number) for number in range(count)]
         rows = np.array([np.pad(each, (0, max(map(len, own)) - len(each)), constant_values=-1) for each in own])
         cells = np.where(rows < 0, size * design.shape[1] * np.arange(count)[:, None], data.cells[rows])
         observed = jax.tree.map(lambda values: values[rows], data.observed)
         blocks = _Blocks(design, space, observed, cells, np.where(rows < 0, 0.0, data.frequencies[rows]), size)
-        return cls(model, space, free, blocks, count, data, draws)
+        return cls(
+            model,
+            space,
+            free,
+            blocks,
+            count,
+            data,
+            draws,
+            _TOGETHER if largest_chunk(run.times(size)) >= _TOGETHER else 1,
+        )
 
     def starting_at(self, point: np.ndarray) -> "Objective":
         """The same, with another first start."""
@@ -159,11 +172,9 @@ class Objective:
             return points[row // self.blocks], (row % self.blocks).astype(np.int32), numbers[row // self.blocks]
 
         # A block fills a core's cache. An accelerator takes several points at once, in a program for each size.
-        size = 1 if on_cpu() or self.blocks > 1 or len(points) == 1 else 8
-        chunks = list(self._programs[function].chunks(rows, len(points) * self.blocks, size))
-        return jax.tree.map(
-            lambda *parts: np.concatenate(parts).reshape(len(points), self.blocks, *parts[0].shape[1:]), *chunks
-        )
+        size, count = 1 if on_cpu() or len(points) == 1 else self.together, len(points) * self.blocks
+        results = stacked(self._programs[function].chunks(rows, count, size), count)
+        return jax.tree.map(lambda values: values.reshape(len(points), self.blocks, *values.shape[1:]), results)
 
     def by_draw(self, points: np.ndarray, draws: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """The loss and its gradient, by point and draw."""

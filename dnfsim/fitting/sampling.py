@@ -10,6 +10,7 @@ import xarray as xr
 from dnfsim.core.errors import DnfsimError, ModelError, positive_count
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.batching import map_rows
+from dnfsim.engine.devices import Footprint
 from dnfsim.fitting.result import Fit
 
 
@@ -68,7 +69,7 @@ def sample_posterior(
         objective.loss,
         np.asarray,
         positive_count("chains", chains),
-        state_size=1,
+        run=Footprint(1, 1),
         chunk_size=1,
         label="chains",
         progress=progress,

@@ -3,17 +3,20 @@
 import dataclasses
 import hashlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
+from dnfsim.engine.batching import map_rows
+from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
@@ -136,7 +139,7 @@ class Trials:
     def _repeats(self, design: Design, free: Mapping[str, Free]) -> int:
         items = condition_count(design.items)
         if self.repeats is None:
-            wanted = NOISY_REPEATS if any(_noise_shows(design, free)) else 1
+            wanted = NOISY_REPEATS if _noise_shows(design, free) else 1
         else:
             wanted = positive_count("repeats", self.repeats)
         return items * math.ceil(wanted / items)
@@ -177,12 +180,22 @@ def _distinct(settings: list[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray,
     return rows[first, None], cells
 
 
-def _noise_shows(design: Design, free: Mapping[str, Free]) -> Iterator[bool]:
-    """For the first and the last cell, whether two runs differ. Noise that is free but starts at 0 is turned on."""
+def _noise_shows(design: Design, free: Mapping[str, Free]) -> bool:
+    """Whether two runs differ, in any cell or for any item. Noise that is free but starts at 0 is turned on."""
     at_zero = [p for p in free if not p.startswith(LIKELIHOOD) and not np.any(design.batch.model.get(p))]
-    inside = {path: np.clip(0.1, free[path].low, free[path].high) for path in at_zero}
-    for cell in (0, -1):
-        values = inside | {path: own[cell, 0] for path, own in design.conditions.items()}
-        batch, values = in_working_precision((design.batch, values | {p: own[cell] for p, own in design.items.items()}))
-        first, second = (batch.run(values, jax.numpy.asarray(number)).values for number in range(2))
-        yield not all(np.array_equal(first[name], second[name], equal_nan=True) for name in first)
+    model = paths.replace(design.batch.model, {path: np.clip(0.1, free[path].low, free[path].high) for path in at_zero})
+    cells = {path: np.reshape(own, (-1, *own.shape[2:])) for path, own in design.conditions.items()}
+    distinct = _distinct(list(cells.values()), np.arange(math.prod(design.shape)))[0][:, 0]
+    items = condition_count(design.items)
+
+    def rows(numbers: np.ndarray) -> Any:
+        values = {path: own[distinct[numbers // items]] for path, own in cells.items()}
+        return values | {path: np.asarray(own)[numbers % items] for path, own in design.items.items()}, numbers
+
+    batch, count = dataclasses.replace(design.batch, model=model), len(distinct) * items
+    return bool(map_rows(_runs_differ, batch, rows, count, run=footprint(model).times(2), progress=False).any())
+
+
+def _runs_differ(batch: Batch, row: Any) -> jax.Array:
+    pairs = jax.vmap(lambda number: batch.run(row[0], number).values)(jnp.arange(2))
+    return jnp.array([~jnp.array_equal(*pair, equal_nan=True) for pair in pairs.values()]).any()

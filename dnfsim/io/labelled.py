@@ -9,6 +9,9 @@ import xarray as xr
 from dnfsim.core.errors import ModelError
 from dnfsim.engine.run import Run, Status
 
+_WORDS = [each.name.lower() for each in Status]
+STATUS_TEXT = np.array(_WORDS).dtype
+
 
 def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
     """A run's recordings, measures and `status`, with named axes, coordinates and units.
@@ -40,4 +43,5 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
 
 def status_words(status: Any) -> np.ndarray:
     """Statuses by name, in lower case."""
-    return np.array([each.name.lower() for each in Status])[np.asarray(status)]
+    status = np.asarray(status)
+    return np.array(_WORDS[: status.max(initial=0) + 1])[status]  # no wider than it has to be

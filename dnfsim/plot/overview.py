@@ -1,4 +1,4 @@
-"""A first look at everything that a run recorded."""
+"""A first look at what a run recorded, or a sweep found."""
 
 import math
 
@@ -6,6 +6,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from dnfsim.plot.fields import activation_map
+from dnfsim.plot.results import regimes, sweep_map
 from dnfsim.plot.units import time_courses
 
 
@@ -27,4 +28,14 @@ def overview(data: xr.Dataset) -> Figure:
             last = values.isel(time=-1)
             activation_map(values if values.ndim == 2 else last.max(last.dims[:-2]), ax)
         ax.set_title(str(values.name), parse_math=False)
+    return figure
+
+
+def sweep_figure(data: xr.DataArray) -> Figure:
+    """A map over two parameters: of regimes, or of a measure's mean over any repeats."""
+    figure = Figure(figsize=(6.5, 4), layout="constrained")
+    if data.dtype.kind in "UO":
+        regimes(data, figure.add_subplot())
+    else:
+        sweep_map(data.mean("repeat") if "repeat" in data.dims else data, figure.add_subplot())
     return figure

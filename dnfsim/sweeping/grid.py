@@ -1,25 +1,33 @@
-"""Sweeps over a grid of parameter values."""
+"""Sweeps over parameter values."""
 
 import dataclasses
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-from dnfsim.core.errors import ModelError, positive_count
+from dnfsim.core import bands, paths
+from dnfsim.core.axes import as_names
+from dnfsim.core.checks import check_values
 from dnfsim.core.model import Model
-from dnfsim.engine.batch import Batch, condition_count, encoded, is_text, state_size, value_lists
-from dnfsim.engine.batching import map_rows
+from dnfsim.engine.batch import Batch
+from dnfsim.engine.batching import RowProgram, choose_chunk, result_size
+from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
-from dnfsim.io.labelled import to_xarray
+from dnfsim.sweeping.collect import Job, Location, frame_of, kept, require_frame
+from dnfsim.sweeping.designs import Grid, lay_out
+from dnfsim.sweeping.sensitivity import Sensitivity
 
-MOST_RUNS = 2**31 - 1
+_WORTH_A_SURVEY = 2**24
+"""Numbers of state, times steps, times runs. Below this, looking at the kernels first costs more than it saves."""
+
+Row = tuple[dict[str, jax.Array], jax.Array]
 
 
 def sweep(
@@ -32,14 +40,16 @@ def sweep(
     times: Any = None,
     conditions: Mapping[str, Any] | None = None,
     repeats: int | None = None,
+    sensitivities: Sequence[str] | str = (),
     dt: float | None = None,
     solver: Solver | None = None,
     start: Snapshot | None = None,
     seed: Seed = 0,
+    store: Location = None,
     chunk_size: int | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Run a model for every combination of the values in `grid`.
+    """Run a model for every combination of the values in `grid`, on all cores and devices.
 
     The result has one dimension for each path, then `condition` and `repeat` if they were asked for. It
     holds each measure and recording, and `status`, which is `"ok"` or else a `Status` in lower case. The
@@ -48,60 +58,69 @@ def sweep(
     Args:
         model: Any model.
         grid: Lists of values by path, such as `{"u.resting_level": [-6, -5, -4]}`. Stimuli may be texts.
+            `Paired` lists, and what `sobol` and `latin_hypercube` give, share the one dimension `point`.
         duration: How long each run lasts.
         measure: What to keep one value of, as in `simulate`. By default, the final state.
         record: What to keep the time course of, as in `simulate`.
         times: When to record.
         conditions: Lists of equal length by path. They are taken row by row, at every point of the grid.
         repeats: How many times to run each point. Every run has noise of its own.
+        sensitivities: Paths. Each measure and recording also gets its derivative for each, as `d(LABEL)/d(PATH)`.
         dt: The step.
         solver: As in `simulate`.
         start: Where every run starts from.
         seed: For the noise.
+        store: A `.zarr` folder that results stream to. If it is from the same call, the sweep resumes.
         chunk_size: How many runs to compute at once. It changes no result beyond rounding.
         progress: Whether to show a progress bar.
     """
-    if measure is None and record is None and isinstance(model, Model):
+    model, runs = lay_out(model, grid, conditions, repeats)
+    if measure is None and record is None:
         measure = model.main_state()
-    conditions = conditions or {}
-    given = {**grid, **conditions}
-    model, lists = encoded(model, given)
     protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
-    if twice := grid.keys() & conditions.keys():
-        raise ModelError(f"{min(twice)} is in both grid and conditions. Keep it in one.")
-    lists = {p: np.asarray(v) for p, v in value_lists(model, lists, protocol.solver_step).items()}
-    shown = {path: np.asarray(given[path], dtype=str) if is_text(given[path]) else lists[path] for path in lists}
+    check_values(model, runs.values(), step=protocol.solver_step)
+    batch, run = Batch(model, protocol, as_start(start), as_key(seed)), footprint(model)
+    request = batch, runs, as_names(sensitivities)
 
-    # Values that are arrays cannot be coordinates, so they are numbered.
-    labels = {path: shown[path] if shown[path].ndim == 1 else np.arange(len(shown[path])) for path in grid}
-    if conditions:
-        labels["condition"] = np.arange(condition_count(conditions))
-    if repeats is not None:
-        labels["repeat"] = np.arange(positive_count("repeats", repeats))
-    shape = tuple(len(label) for label in labels.values())
-    if math.prod(shape) > MOST_RUNS:
-        raise ModelError(f"The grid has {math.prod(shape):,} runs; the most is {MOST_RUNS:,}. Use fewer values.")
-
-    def rows(numbers: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        index = dict(zip(labels, np.unravel_index(numbers, shape or 1), strict=False))
-        return {path: lists[path][index[path if path in grid else "condition"]] for path in lists}, numbers
-
-    runs = map_rows(
-        _one_run,
-        Batch(model, protocol, as_start(start), as_key(seed)),
-        rows,
-        math.prod(shape),
-        state_size=state_size(model),
-        chunk_size=chunk_size,
-        label="sweep",
-        progress=progress,
-    )
-    for values in runs.values.values():
-        if np.issubdtype(values.dtype, np.floating):
-            values[~runs.ok] = np.nan
-    result = to_xarray(jax.tree.map(lambda values: values.reshape(shape + values.shape[1:]), runs), labels)
-    return result.assign_coords({path: ("condition", shown[path]) for path in conditions if shown[path].ndim == 1})
+    program = RowProgram(_one_run, batch)
+    if sensitivities:
+        sensitivity = Sensitivity.of(batch, as_names(sensitivities), result_size(program.shapes(runs.rows).values))
+        program, run = RowProgram(_with_sensitivities, sensitivity), run.times(sensitivity.cost)
+    shapes = program.shapes(runs.rows)
+    frame = frame_of(shapes, runs, model.clock()[0] + np.asarray(batch.start.time) + protocol.times)
+    if store is None:
+        require_frame(frame, runs.count, "keep less of each, or stream them to a .zarr store")
+    size = choose_chunk(runs.count, run._replace(result=result_size(shapes)), chunk_size)
+    job = Job(program, runs.rows, size, frame, request)
+    if not sensitivities and runs.count * protocol.steps * run.state >= _WORTH_A_SURVEY:
+        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, _with_bands(batch, runs, size)))
+    return job.collect(store, "sweep", progress)
 
 
-def _one_run(batch: Batch, row: tuple[dict[str, jax.Array], jax.Array]) -> Run:
-    return dataclasses.replace(batch.run(*row), final=as_start(None))
+def _one_run(batch: Batch, row: Row) -> Run:
+    return kept(batch.run(*row))
+
+
+def _with_sensitivities(sensitivity: Sensitivity, row: Row) -> Run:
+    return kept(sensitivity.run(*row))
+
+
+def _with_bands(batch: Batch, runs: Grid, size: int) -> Batch:
+    """The batch, limited to the frequencies that the kernels of all its runs need."""
+    program, repeats = RowProgram(_needed_bands, batch.model), runs.sizes.get("repeat", 1)
+
+    def rows(points: np.ndarray) -> Any:
+        return runs.rows(points * repeats)
+
+    needed = np.zeros(program.shapes(rows).shape[1:], int)
+    if needed.size:
+        for chunk in program.chunks(rows, runs.count // repeats, min(4 * size, runs.count // repeats)):
+            needed = np.maximum(needed, chunk.max(0))
+    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, bands=tuple(needed.tolist())))
+
+
+def _needed_bands(model: Model, row: Row) -> jax.Array:
+    needs: list[jax.Array] = []
+    with bands.survey(needs):
+        paths.replace(model, row[0]).derive(frozenset(row[0]))
+    return jnp.array(needs, int)

@@ -6,17 +6,27 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from dnfsim.core.model import Model
-from dnfsim.engine.batch import state_size
-from dnfsim.engine.batching import map_rows
+from dnfsim.engine.batching import RowProgram, choose_chunk, result_size
+from dnfsim.engine.devices import footprint
 from dnfsim.engine.experiment import Experiment
 from dnfsim.engine.session import Outcome, Session, one_participant
-from dnfsim.io.labelled import status_words
+from dnfsim.io.labelled import STATUS_TEXT
+from dnfsim.io.store import Frame
+from dnfsim.sweeping.collect import Job, Location, require_frame
+
+_DIMENSIONS = ("participant", "trial")
 
 
 def run_experiment(
-    model: Model, experiment: Experiment, *, chunk_size: int | None = None, progress: bool = True
+    model: Model,
+    experiment: Experiment,
+    *,
+    store: Location = None,
+    chunk_size: int | None = None,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """A table with a row for each participant and trial, both counted from 0.
 
@@ -26,30 +36,45 @@ def run_experiment(
     Args:
         model: Any model.
         experiment: What the participants do.
+        store: A `.zarr` folder that results stream to. If it is from the same call, the experiment resumes.
         chunk_size: How many participants to compute at once.
         progress: Whether to show a progress bar.
     """
     session, people = experiment.prepare(model)
-    rows, individual, _ = people = jax.tree.map(np.asarray, people)
-    outcome = map_rows(
-        _without_memory,
-        session,
-        lambda numbers: jax.tree.map(lambda values: values[numbers], people),
-        len(rows),
-        state_size=state_size(model),
-        chunk_size=chunk_size,
-        label="participants",
-        progress=progress,
-    )
-    participant, trial = np.indices(rows.shape).reshape(2, -1)
-    columns = (
+    order, individual, _ = people = jax.tree.map(np.asarray, people)
+
+    def rows(numbers: np.ndarray) -> Any:
+        return jax.tree.map(lambda values: values[numbers], people)
+
+    program, columns = RowProgram(_without_memory, session), experiment.columns()
+    shapes = program.shapes(rows)
+    variables = {
+        label: _variable(label, ["trial"], np.zeros(s.shape[1:], s.dtype)) for label, s in shapes.values.items()
+    }
+    variables["status"] = xr.Variable("trial", np.zeros(order.shape[1], STATUS_TEXT))
+    frame = Frame({"participant": len(order)}, xr.Dataset(), variables)
+    require_frame(frame, len(order), "ask for fewer, or keep less of each")
+    given = {name: _variable(name, _DIMENSIONS, values[order]) for name, values in columns.items()}
+    given |= {path: _variable(path, ["participant"], values) for path, values in individual.items()}
+    numbers = dict(zip(_DIMENSIONS, map(np.arange, order.shape), strict=True))
+    frame = dataclasses.replace(frame, coordinates=xr.Dataset(coords=numbers | given))
+
+    size = choose_chunk(len(order), footprint(model)._replace(result=result_size(shapes)), chunk_size)
+    data = Job(program, rows, size, frame, (session, people, columns)).collect(store, "participants", progress)
+    participant, trial = np.indices(order.shape).reshape(2, -1)
+    table = (
         {"participant": participant, "trial": trial}
-        | {name: values[rows.ravel()] for name, values in experiment.columns().items()}
+        | {name: values[order.ravel()] for name, values in columns.items()}
         | {path: values[participant] for path, values in individual.items()}
-        | {label: values.reshape(rows.size, *values.shape[2:]) for label, values in outcome.values.items()}
-        | {"status": status_words(outcome.status).ravel()}
+        | {label: data[label].to_numpy().reshape(order.size, *data[label].shape[2:]) for label in variables}
     )
-    return pd.DataFrame({name: _cells(values) for name, values in columns.items()})
+    return pd.DataFrame({name: _cells(values) for name, values in table.items()})
+
+
+def _variable(name: str, first: Any, values: np.ndarray) -> xr.Variable:
+    """An array with names for its first dimensions, and numbered ones after those."""
+    dimensions = [*first, *(f"{name}_{i}" for i in range(values.ndim - len(first)))]
+    return xr.Variable(dimensions, values.astype(str) if values.dtype.hasobject else values)
 
 
 def _without_memory(session: Session, participant: Any) -> Outcome:

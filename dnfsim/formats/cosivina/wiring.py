@@ -24,8 +24,8 @@ class Wiring:
     """
 
     shapes: dict[Source, Shape]
-    stored: frozenset[Source]
-    delayed: frozenset[Source]
+    stored: tuple[Source, ...]
+    delayed: tuple[Source, ...]
     rings: frozenset[tuple[int, int]]
 
     def axes(self, shape: Shape) -> Axes:
@@ -56,9 +56,9 @@ def wire(elements: Mapping[str, Element]) -> Wiring:
         stored |= needed
     recomputed = {label for label, name in shapes.keys() - stored - constant}
     rings = {(i, e.size[i]) for e in elements.values() for i, ring in enumerate(e.rings()) if ring}
-    return Wiring(
-        shapes, frozenset(stored), frozenset().union(*(late[label] for label in recomputed)), frozenset(rings)
-    )
+    delayed = {source for label in recomputed for source in late[label]}
+    # A set's order differs between processes, and so would the program, which could then not be cached.
+    return Wiring(shapes, tuple(sorted(stored)), tuple(sorted(delayed)), frozenset(rings))
 
 
 def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.network import Network
-from dnfsim.engine.batch import Batch, state_size
+from dnfsim.engine.batch import Batch
 from dnfsim.engine.batching import map_rows
+from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import as_key, as_start
@@ -23,14 +24,14 @@ Inputs = dict[str, Any]
 
 def remember(network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, progress: bool) -> np.ndarray:
     """The trace of recent speech after each token. It carries over within a block; all else starts afresh."""
-    lanes = _lanes(blocks)
+    lanes, sites = _lanes(blocks), VALUE.size * inputs["sound.position"].shape[1]
     opens_block = np.diff(blocks[lanes], axis=1, prepend=-1) != 0
     traces = map_rows(
         _hear_lane,
         Batch(network, plan(network, _FIRST_HEARING, measure="recent"), as_start(None), as_key(seed)),
         lambda rows: ({path: v[lanes[rows]] for path, v in inputs.items()}, lanes[rows], opens_block[rows]),
         len(lanes),
-        state_size=8 * VALUE.size * inputs["sound.position"].shape[1],  # only the first stages are computed
+        run=Footprint(8 * sites, 2 * sites),  # only the first stages are computed
         label="listening",
         progress=progress,
     )
@@ -47,7 +48,7 @@ def categorise(network: Network, inputs: Inputs, traces: np.ndarray, seed: int, 
         Batch(network, plan(network, DURATION, measure=_MEASURES), as_start(None), as_key(seed)),
         lambda rows: ({path: v[rows] for path, v in inputs.items()}, len(traces) + rows, traces[rows]),
         len(traces),
-        state_size=state_size(network),
+        run=footprint(network),
         label="categorising",
         progress=progress,
     )

@@ -1,0 +1,104 @@
+"""`dnfsim sweep`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dnfsim.cli.arguments import model_from, numbers, output_path, pair
+from dnfsim.cli.main import Report
+from dnfsim.core.errors import DnfsimError
+from dnfsim.io import results
+from dnfsim.sweeping.designs import Paired, latin_hypercube, sobol
+from dnfsim.sweeping.grid import sweep
+from dnfsim.sweeping.regimes import regime_map
+
+_SAMPLERS = {"sobol": sobol, "latin": latin_hypercube}
+_PIECE = 2**16
+
+
+def sweep_model(
+    model: str,
+    steps: int,
+    settings: Sequence[str],
+    vary: Sequence[str],
+    design: str,
+    points: int | None,
+    measure: Sequence[str],
+    sensitivity: Sequence[str],
+    regime: str | None,
+    out: Path,
+    plot: Path | None,
+    seed: int,
+    **options: Any,
+) -> Report:
+    """Sweep, and write the measures."""
+    suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
+    if bool(measure) == bool(regime) or (regime and sensitivity):
+        raise DnfsimError("Give --measure, such as max:u, or else --regime alone.")
+    grid, loaded = _design(vary, design, points, seed), model_from(model, settings)
+    if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
+        raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
+    for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):
+        if suffix == ".csv" or (plot and name == measure[0]):
+            raise DnfsimError(f"A CSV cell or a map holds one number. Measure 'max:{name}', or write a .nc file.")
+
+    duration = steps * loaded.clock()[1]
+    options |= {"seed": seed, "store": out if suffix == ".zarr" else None}
+    if regime:
+        data = regime_map(loaded, grid, duration, regime, **options)
+    else:
+        data = sweep(loaded, grid, duration, measure=list(measure), sensitivities=sensitivity, **options)
+    data = data[[*dict.fromkeys([*(measure or ["regime"]), *(n for n in data.data_vars if n != "status")]), "status"]]
+    if suffix == ".csv":
+        results.write_csv((_table(piece, list(grid)) for piece in _pieces(data)), out)
+    elif suffix == ".nc":
+        results.write_netcdf(data, out)
+    if plot:
+        from dnfsim.plot.overview import sweep_figure
+
+        results.write_png(sweep_figure(data[measure[0] if measure else "regime"]), plot)
+    runs, failed = data["status"].size, sum(int((piece["status"] != "ok").sum()) for piece in _pieces(data))
+    return {"out": str(out), "runs": runs, "failed": failed}, f"{runs} runs, of which {failed} failed. Wrote {out}."
+
+
+def _design(vary: Sequence[str], design: str, points: int | None, seed: int) -> Mapping[str, Any]:
+    texts = [pair("--vary", each, "u.tau=5:20:4") for each in vary]
+    for path in (path for path, _ in texts if [p for p, _ in texts].count(path) > 1):
+        raise DnfsimError(f"--vary names {path} twice. Name it once.")
+    if (design in _SAMPLERS) != (points is not None):
+        raise DnfsimError("--points goes with --design sobol or latin. Give both or neither.")
+    if points is not None:
+        bounds: Any = {path: numbers(f"--vary {path}", text, ":") for path, text in texts}
+        return _SAMPLERS[design](bounds, points, seed)
+    lists = {path: _values(path, text) for path, text in texts}
+    return Paired(lists) if design == "paired" else lists
+
+
+def _values(path: str, text: str) -> np.ndarray:
+    if ":" not in text:
+        return np.array(numbers(f"--vary {path}", text, ","))
+    parts = numbers(f"--vary {path}", text, ":")
+    if len(parts) != 3 or not all(map(math.isfinite, parts)) or not (parts[2].is_integer() and 0 < parts[2] <= 1e8):
+        raise DnfsimError(f"--vary {path} got {text!r}. Write LO:HI:COUNT, with a whole COUNT from 1 to 1e8.")
+    return np.linspace(parts[0], parts[1], int(parts[2]))
+
+
+def _pieces(data: xr.Dataset, depth: int = 0) -> Iterator[xr.Dataset]:
+    """The runs in order, few enough at a time for memory not to grow with their number."""
+    status = data["status"]
+    if status.size <= _PIECE:
+        yield data
+        return
+    step = max(_PIECE * status.shape[depth] // status.size, 1)
+    for first in range(0, status.shape[depth], step):
+        yield from _pieces(data.isel({status.dims[depth]: slice(first, first + step)}), depth + 1)
+
+
+def _table(data: xr.Dataset, paths: Sequence[str]) -> pd.DataFrame:
+    table = data.to_dataframe(list(data["status"].dims)).reset_index()
+    return table[[*paths, *(["repeat"] if "repeat" in data.dims else []), *data.data_vars]]

@@ -1,0 +1,96 @@
+"""The devices of this process, and how many runs suit them at once."""
+
+import functools
+import math
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core.errors import ModelError
+from dnfsim.core.limits import WORKING_COPIES, memory_size, readable
+from dnfsim.core.model import Model
+from dnfsim.engine import hosts
+
+_CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
+_USUAL_CACHE = 2**20
+_ACCELERATOR_ARRAY = 2**25
+"""Bytes in an array that keep an accelerator busy for much longer than it takes to launch an operation."""
+_CHUNK_COPIES = 16
+_CHUNK_RESULT = 2**28
+
+
+class Footprint(NamedTuple):
+    """How many numbers one run works on: in all, in the array that a typical number is in, and in its result."""
+
+    state: int
+    array: int
+    result: int = 0
+
+    def times(self, runs: int) -> "Footprint":
+        """Of that many runs, taken as one."""
+        return Footprint(*(runs * numbers for numbers in self))
+
+
+def footprint(model: Model) -> Footprint:
+    """Of one run of the model."""
+    sizes = [leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.initial_state))]
+    return Footprint(sum(sizes), sum(size**2 for size in sizes) // max(sum(sizes), 1))
+
+
+def local_devices() -> list[Any]:
+    """All devices of the default kind, or the one that `jax.default_device` names."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return jax.local_devices(backend=chosen) if chosen is None or isinstance(chosen, str) else [chosen]
+
+
+def on_cpu() -> bool:
+    """Whether those are CPU devices."""
+    return local_devices()[0].platform == "cpu"
+
+
+def lanes() -> int:
+    """How many chunks are computed at the same time: one for each core, or for each accelerator."""
+    if not on_cpu():
+        return len(local_devices())
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _core_cache() -> int:
+    return int(_CACHE.read_text().strip().removesuffix("K")) * 1024 if _CACHE.exists() else _USUAL_CACHE
+
+
+def _lane_memory() -> float:
+    return memory_size() / lanes() if on_cpu() else local_devices()[0].memory_stats()["bytes_limit"]
+
+
+def largest_chunk(run: Footprint) -> int:
+    """The most runs that suit a device: on a CPU, an operation's arrays should stay in one core's cache."""
+    width = jnp.result_type(float).itemsize
+    array = _core_cache() // WORKING_COPIES if on_cpu() else _ACCELERATOR_ARRAY
+    limits = (
+        array // max(width * run.array, 1),
+        _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),
+        _CHUNK_RESULT // max(width * run.result, 1),
+    )
+    return max(1, int(min(limits)))
+
+
+def even_chunk(count: int, run: Footprint) -> int:
+    """How many of `count` runs to take at once, so that every core or device of every process gets as many."""
+    counts, sizes = hosts.gather(np.array([lanes(), largest_chunk(run)])).T  # their machines may differ
+    total, largest = int(counts.sum()), int(sizes.min())
+    return math.ceil(count / (total * math.ceil(count / (total * largest))))
+
+
+def require_room(size: int, run: Footprint) -> None:
+    """Raise unless a chunk of that many runs can fit on a device."""
+    needed = size * (WORKING_COPIES * run.state + 2 * run.result) * jnp.result_type(float).itemsize
+    room = memory_size() if on_cpu() else _lane_memory()
+    if needed > room:
+        advice = "Leave chunk_size out." if size > 1 else "Make the model smaller, or record less."
+        raise ModelError(f"{size:,} runs at once need {readable(needed)}; the device has {readable(room)}. {advice}")

@@ -1,0 +1,151 @@
+"""Computing many runs into a labelled result, in memory or in a store."""
+
+import contextlib
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from dnfsim.core.errors import DnfsimError, ModelError
+from dnfsim.core.fingerprint import fingerprint
+from dnfsim.engine import hosts
+from dnfsim.engine.batching import RowProgram, Rows, progress_bar, require_results, stacked
+from dnfsim.engine.run import Run
+from dnfsim.io import store as stores
+from dnfsim.io.labelled import STATUS_TEXT, status_words, to_xarray
+from dnfsim.io.store import Block, Frame, Store
+from dnfsim.sweeping.designs import Grid
+
+Location = str | os.PathLike[str] | None
+
+_BLOCKS = 256  # an interruption then loses little, and a file system is not flooded
+_BLOCK_BYTES = 2**24
+
+
+def kept(run: Run) -> Run:
+    """What a sweep keeps of a run: its status, and its values, which are NaN unless it is ok."""
+    values = {
+        name: jnp.where(run.ok, own, jnp.nan) if jnp.issubdtype(own.dtype, jnp.floating) else own
+        for name, own in run.values.items()
+    }
+    nothing: Any = None
+    return dataclasses.replace(run, values=values, times=nothing, final=nothing, event=nothing)
+
+
+def frame_of(shapes: Run, grid: Grid, times: np.ndarray) -> Frame:
+    """For runs on a grid, given the shapes of a chunk of what is `kept`."""
+    zeros = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape[1:]), shapes)
+    one = to_xarray(dataclasses.replace(zeros, times=times))
+    coordinates = grid.coordinates()
+    if twice := coordinates.keys() & {*one.variables, *one.dims}:
+        raise ModelError(
+            f"{min(twice)!r} would name two things in the result. Rename the axis, or label the measure "
+            "with a dict: {'label': ...}."
+        )
+    variables = {str(name): one[name].variable for name in one.data_vars}
+    variables["status"] = xr.Variable((), np.zeros((), STATUS_TEXT))
+    return Frame(grid.sizes, xr.Dataset(coords=coordinates | dict(one.coords)), variables)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """Runs that are ready to be computed.
+
+    Attributes:
+        program: Its results have `values` by name, and a `status`.
+        size: The number of runs in a chunk.
+        request: Everything that the user asked for that bears on the results.
+        prepare: Gives a faster program, at a cost that is only paid if there is something to compute.
+    """
+
+    program: RowProgram
+    rows: Rows
+    size: int
+    frame: Frame
+    request: Any
+    prepare: Callable[[], RowProgram] | None = None
+
+    @property
+    def count(self) -> int:
+        """The number of runs."""
+        return math.prod(self.frame.runs.values())
+
+    def collect(self, store: Location, label: str, progress: bool) -> xr.Dataset:
+        """All results. With a store, only those that it lacks are computed."""
+        hosts.require_same(self.request)
+        with progress_bar(self.count, label, "run", progress) as bar:
+            if store is not None:
+                return self._stream(Path(store), bar)
+            chunks = self._ready().chunks(self.rows, self.count, self.size)
+            return self.frame.filled(_by_name(stacked(chunks, self.count, bar)))
+
+    def _ready(self) -> RowProgram:
+        return self.program if self.prepare is None else self.prepare()
+
+    def _stream(self, path: Path, bar: tqdm) -> xr.Dataset:
+        request = fingerprint((self.request, str(jnp.result_type(float))))
+        block = min(max(self.size, self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame), 1))
+        with _together():
+            if jax.process_index() == 0:
+                stores.create(path, self.frame, request, block)
+        with _together():
+            store = Store(path, self.frame, request)
+        blocks = store.blocks()
+        waiting = np.flatnonzero(~hosts.gather(np.array([store.is_done(block) for block in blocks])).all(0))
+        own = [blocks[i] for i in np.array_split(waiting, jax.process_count())[jax.process_index()]]
+        bar.total = sum(block.stop - block.first for block in own)
+        program = self._ready() if len(waiting) else self.program
+        with _together():
+            for each, values in zip(own, self._blocks(program, own, bar), strict=True):
+                store.write(each, values)
+        return store.open()
+
+    def _blocks(self, program: RowProgram, blocks: Sequence[Block], bar: tqdm) -> Iterator[dict[str, np.ndarray]]:
+        """Every run keeps the place in its chunk that it has in an unbroken sweep, and so its rounding too."""
+        spans = [range(block.first // self.size, (block.stop - 1) // self.size + 1) for block in blocks]
+        numbers = sorted({number for span in spans for number in span})
+        chunks = program.own_chunks(self.rows, self.count, self.size, numbers)
+        held, chunk = -1, None
+
+        def parts(block: Block, span: range) -> Iterator[Any]:
+            nonlocal held, chunk
+            for number in span:
+                if number != held:
+                    held, chunk = number, next(chunks)
+                rows = slice(max(block.first - number * self.size, 0), block.stop - number * self.size)
+                yield jax.tree.map(lambda values, rows=rows: values[rows], chunk)
+
+        for block, span in zip(blocks, spans, strict=True):
+            yield _by_name(stacked(parts(block, span), block.stop - block.first, bar))
+
+
+def require_frame(frame: Frame, count: int, advice: str) -> None:
+    """Raise unless the result of that many runs fits in memory."""
+    require_results(count, -(-_bytes(frame) // jnp.result_type(float).itemsize), advice)
+
+
+def _bytes(frame: Frame) -> int:
+    return sum(one.nbytes for one in frame.variables.values())
+
+
+def _by_name(results: Any) -> dict[str, np.ndarray]:
+    return results.values | {"status": status_words(results.status)}
+
+
+@contextlib.contextmanager
+def _together() -> Iterator[None]:
+    """All processes leave this block at the same time, and all raise if one does."""
+    failure = None
+    try:
+        yield
+    except DnfsimError as error:
+        failure = error
+    hosts.require_success(failure)

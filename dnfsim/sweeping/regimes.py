@@ -1,0 +1,147 @@
+"""Maps of what a field does with its inputs, across parameter values."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+
+from dnfsim.core import paths
+from dnfsim.core.axes import as_names
+from dnfsim.core.checks import check_values
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
+from dnfsim.engine.batch import Batch
+from dnfsim.engine.batching import RowProgram, choose_chunk
+from dnfsim.engine.devices import footprint
+from dnfsim.engine.probes import threshold_for
+from dnfsim.engine.protocol import plan
+from dnfsim.engine.run import Run, Status
+from dnfsim.engine.simulate import Seed, as_key, as_start
+from dnfsim.engine.steppers import Solver
+from dnfsim.sweeping.collect import Job, Location, frame_of, kept, require_frame
+from dnfsim.sweeping.designs import lay_out
+
+REGIMES = ("no peak", "input-driven", "self-sustained", "selective", "active at rest", "failed")
+
+_PATTERNS = ("position", "positionX", "values")
+_ALWAYS_ON = {"onset": 0.0, "offset": np.inf, "onTimes": np.array([-1e30, 1e30])}
+
+
+class _Trials(eqx.Module):
+    """At each point, the field gets no input, each input alone, and all together. Then all are taken away."""
+
+    batch: Batch
+    threshold: Any
+    inputs: tuple[str, ...] = eqx.field(static=True)
+
+
+def regime_map(
+    model: Model,
+    grid: Mapping[str, Any],
+    duration: float,
+    field: str,
+    *,
+    inputs: Sequence[str] | str | None = None,
+    threshold: float | None = None,
+    repeats: int | None = None,
+    dt: float | None = None,
+    solver: Solver | None = None,
+    seed: Seed = 0,
+    store: Location = None,
+    chunk_size: int | None = None,
+    progress: bool = True,
+) -> xr.Dataset:
+    """The regime of a field at every point of a grid. `plot.regimes` draws it.
+
+    The inputs are on for `duration`, whatever their own timing, and then off for as long. The result has
+    `status`, four tests that are true or false, and `regime`, which names the first of these that holds:
+
+    - `"active at rest"` (`at_rest`): the field exceeds the threshold with no input at all.
+    - `"no peak"` (not `peak`): it stays below the threshold with all inputs on.
+    - `"selective"` (`selective`): an input that makes a peak alone makes none beside the others.
+    - `"self-sustained"` (`sustained`): a peak outlasts the inputs.
+    - `"input-driven"`: none of these.
+
+    Args:
+        model: Any model.
+        grid: As in `sweep`.
+        duration: Long enough for the field to settle: 20 time constants or so, and more near a boundary.
+        field: The signal to look at.
+        inputs: The paths of the inputs' amplitudes. By default, those of all Gaussian and array inputs.
+        threshold: What a peak must exceed; by default 0.
+        repeats: As in `sweep`, like the arguments after it.
+        dt: The step.
+        solver: As in `simulate`.
+        seed: For the noise.
+        store: A `.zarr` folder for the tests and the status.
+        chunk_size: How many points to compute at once.
+        progress: Whether to show a progress bar.
+    """
+    model, runs = lay_out(model, grid, None, repeats)
+    inputs = _stimuli(model) if inputs is None else as_names(inputs)
+    timing = _held_on(model, inputs)
+    if swept := timing.keys() & grid.keys():
+        raise ModelError(f"A regime does not depend on {min(swept)}, since the inputs are held on. Use sweep.")
+    model = model.set(timing)
+    protocol = plan(model, duration, dt=dt, solver=solver, measure={"field": field})
+    check_values(model, runs.values(), step=protocol.solver_step)
+    batch = Batch(model, protocol, as_start(None), as_key(seed))
+    trials = _Trials(batch, float(threshold_for(field, threshold)), inputs)
+
+    program = RowProgram(_tests, trials)
+    frame = frame_of(program.shapes(runs.rows), runs, protocol.times)
+    require_frame(frame, 2 * runs.count, "use fewer values")
+    size = choose_chunk(runs.count, footprint(model).times(len(inputs) + 2), chunk_size)
+    data = Job(program, runs.rows, size, frame, (trials, runs)).collect(store, "regimes", progress).load()
+    order = [data["status"] != "ok", data["at_rest"], ~data["peak"], data["selective"], data["sustained"]]
+    names = ["failed", "active at rest", "no peak", "selective", "self-sustained"]
+    return data.assign(regime=(data["status"].dims, np.select(order, names, "input-driven")))
+
+
+def _stimuli(model: Model) -> tuple[str, ...]:
+    """What scales each input that has a pattern, in a network or a cosivina file."""
+    known = model.parameters()
+    owners = [path.removesuffix("amplitude") for path in known if path.endswith(".amplitude")]
+    scaled = [f"{owner}amplitude" for owner in owners if any(owner + name in known for name in _PATTERNS)]
+    return *scaled, *(path for path in known if path.endswith(".stimulusPattern"))
+
+
+def _held_on(model: Model, inputs: Sequence[str]) -> dict[str, np.ndarray]:
+    """The values that keep these inputs on throughout."""
+    if not inputs:
+        raise ModelError("The model has no input to switch on and off. Name their amplitudes' paths with inputs=.")
+    known, timing = model.parameters(), {}
+    for path in inputs:
+        model.get(path)
+        owner = path.rpartition(".")[0]
+        if f"{owner}.frame_duration" in known:
+            raise ModelError(f"{owner!r} is a sequence of frames, and a regime needs steady inputs. See inputs=.")
+        timing |= {f"{owner}.{name}": value for name, value in _ALWAYS_ON.items()}
+    return {path: np.broadcast_to(value, known[path].shape) for path, value in timing.items() if path in known}
+
+
+def _tests(trials: _Trials, row: tuple[dict[str, jax.Array], jax.Array]) -> Run:
+    (values, number), count = row, len(trials.inputs)
+    model = paths.replace(trials.batch.model, values)
+
+    def run(batch: Batch, gains: Any) -> Run:
+        return batch.run(values | {p: gains[i] * paths.get(model, p) for i, p in enumerate(trials.inputs)}, number)
+
+    patterns = np.vstack([np.zeros(count), np.eye(count), np.ones(count)])
+    driven = jax.vmap(lambda gains: run(trials.batch, gains))(patterns)
+    after = run(dataclasses.replace(trials.batch, start=jax.tree.map(lambda v: v[-1], driven.final)), np.zeros(count))
+    above = (driven["field"] > trials.threshold).reshape(count + 2, -1)
+    alone, together = above[1:-1], above[-1]
+    tests = {
+        "at_rest": above[0].any(),
+        "peak": together.any(),
+        "selective": together.any() & (alone.any(1) & ~(alone & together).any(1)).any(),
+        "sustained": (after["field"] > trials.threshold).any(),
+    }
+    status = jnp.where(after.status == Status.OK, driven.status.max(), after.status)
+    return kept(dataclasses.replace(after, values=tests, status=status, axes=tuple((name, ()) for name in tests)))

@@ -1,0 +1,188 @@
+"""Sweeps and experiments that stream to Zarr, and resume."""
+
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import zarr
+from click.testing import CliRunner
+
+import dnfsim as dnf
+from dnfsim.cli.main import main
+from dnfsim.core.fingerprint import fingerprint
+from dnfsim.engine.batching import RowProgram
+from tests.models import chain, leaky_node, runaway, small_field
+
+GRID = {"u.resting_level": [-6, -5, -4], "cue.amplitude": np.linspace(3, 8, 7)}
+LEVEL = 1.0
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def noisy(model=None, grid=GRID, duration=10, **options):
+    options = {"measure": ["u", "max:u/output"], "repeats": 2, "chunk_size": 5} | options
+    return dnf.sweep(model or small_field(noise=dnf.Noise(1.0)), grid, duration, **options)
+
+
+def files(path):
+    return {file: file.read_bytes() for file in Path(path).rglob("*") if file.is_file()}
+
+
+def test_a_store_holds_what_memory_would():
+    options = {"record": {"path": "max:u"}, "times": [0, 5], "conditions": {"u.tau": [5, 9]}}
+    xr.testing.assert_equal(noisy(store="s.zarr", **options), noisy(**options))
+    opened = xr.open_zarr("s.zarr")
+    assert set(opened.data_vars) == {"u", "max:u.output", "path", "status"}
+    assert opened["u"].dims == (*GRID, "condition", "repeat", "x")
+    assert (opened["status"] == "ok").all()
+
+
+@pytest.mark.parametrize("grid", [{}, {"u.self_excitation": [0.5, 50.0, 0.0]}])
+def test_single_and_failed_runs_are_stored_and_not_run_again(grid, monkeypatch):
+    first = dnf.sweep(runaway(), grid, 200, store="s.zarr", chunk_size=1).load()
+    xr.testing.assert_equal(first, dnf.sweep(runaway(), grid, 200, chunk_size=1))
+    monkeypatch.setattr(RowProgram, "_program", None)
+    xr.testing.assert_equal(dnf.sweep(runaway(), grid, 200, store="s.zarr"), first)
+
+
+@pytest.mark.parametrize("writes", [0, 4, 17])
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_an_interrupted_sweep_resumes_to_the_same_bits(writes, fault, monkeypatch):
+    write, left = zarr.Array.__setitem__, iter(range(writes))
+
+    def failing(array, place, values):
+        if array.basename not in (*GRID, "x", "repeat") and next(left, None) is None:
+            raise fault
+        write(array, place, values)
+
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, dnf.DnfsimError)) as stop:
+        patch.setattr(zarr.Array, "__setitem__", failing)
+        noisy(store="s.zarr")
+    assert stop.type is KeyboardInterrupt or "No space left on device. What is stored is kept" in str(stop.value)
+    partial = xr.open_zarr("s.zarr")
+    assert (partial["status"] == "").any()
+    assert partial["u"].where(partial["status"] == "ok", 0).notnull().all()
+    xr.testing.assert_equal(noisy(store="s.zarr"), noisy())
+
+
+def test_lost_and_empty_files_are_made_again_under_any_chunk_size():
+    noisy(store="s.zarr")
+    Path("s.zarr/u/1.2.0.0").unlink()
+    Path("s.zarr/status/2.0.0").write_bytes(b"")
+    xr.testing.assert_allclose(noisy(store="s.zarr", chunk_size=11), noisy(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"duration": 11},
+        {"dt": 0.5},
+        {"repeats": 3},
+        {"solver": "heun"},
+        {"measure": {"u": "u/output", "max:u/output": "max:u/output"}},
+        {"grid": GRID | {"u.resting_level": [-6, -5, -4.001]}},
+        {"model": small_field(noise=dnf.Noise(1.0), tau=10.5)},
+        {"model": small_field(noise=dnf.Noise(1.0), output_function="rectified")},
+    ],
+)
+def test_a_store_from_other_settings_is_refused_and_untouched(change):
+    noisy(store="s.zarr")
+    before = files("s.zarr")
+    with pytest.raises(dnf.DnfsimError, match="other settings"):
+        noisy(store="s.zarr", **change)
+    assert files("s.zarr") == before
+
+
+def test_so_is_another_precision_and_anything_that_is_no_store(x64):
+    import jax
+
+    with jax.enable_x64(False):
+        noisy(store="s.zarr")
+    xr.Dataset({"mine": 1}).to_zarr("other.zarr", zarr_format=2)
+    Path("file.zarr").write_text("notes")
+    before = files(".")
+    for name, message in {"s.zarr": "other settings", "other.zarr": "not a whole", "file.zarr": "not a whole"}.items():
+        with pytest.raises(dnf.DnfsimError, match=message):
+            noisy(store=name)
+    assert files(".") == before
+
+
+def test_the_fingerprint_sees_what_a_users_code_reads(monkeypatch):
+    def measure(site):
+        return lambda view: view["u"][site] - LEVEL
+
+    def part(gain):
+        class Own(dnf.Part):
+            def output(self, now):
+                return gain * np.ones(())
+
+        return Own(())
+
+    first = fingerprint((measure(3), part(1)))
+    assert fingerprint((measure(3), part(1))) == first
+    assert fingerprint((measure(4), part(1))) != first != fingerprint((measure(3), part(2)))
+    monkeypatch.setitem(globals(), "LEVEL", 2.0)
+    assert fingerprint((measure(3), part(1))) != first
+
+
+def test_an_experiment_resumes():
+    model = chain(s=dnf.Boost(), u=dnf.Node(noise=dnf.Noise(1.0)))
+    phase = dnf.Phase(10, {"s.amplitude": "stimulus strength"}, measure={"end": "u", "u/output": "u/output"})
+    trials = {"stimulus strength": [1.0, 4.0, 9.0], "kind": ["weak", "=middle", "strong"]}
+    experiment = dnf.Experiment([phase], trials, participants=7, order="shuffled", individual={"u.tau": range(5, 12)})
+    whole = dnf.run_experiment(model, experiment, chunk_size=2)
+    dnf.run_experiment(model, experiment, store="e.zarr", chunk_size=2)
+    Path("e.zarr/status/1.0").unlink()
+    pd.testing.assert_frame_equal(dnf.run_experiment(model, experiment, store="e.zarr", chunk_size=2), whole)
+    stored = xr.open_zarr("e.zarr").to_dataframe().reset_index()
+    for column in ("end", "kind", "stimulus strength", "u.tau"):
+        assert stored[column].tolist() == whole[column].tolist()
+    with pytest.raises(dnf.DnfsimError, match="other settings"):
+        dnf.run_experiment(model.set({"u.beta": 3}), experiment, store="e.zarr")
+
+
+def test_the_command_resumes_after_it_is_killed():
+    line = "sweep ring --steps 400 --vary u.tau=5:30:40 --vary u.kernel.excitation_width=3:5:100 --measure max:u --json"
+    process = subprocess.Popen([sys.executable, "-m", "dnfsim", *line.split(), "--chunk-size=8", "--out=s.zarr"])
+    while len(list(Path("s.zarr/status").glob("*.*0"))) < 2:
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    assert 0 < (xr.open_zarr("s.zarr")["status"] == "ok").sum() < 4000
+    for out in ("s.zarr", "whole.nc"):
+        result = CliRunner().invoke(main, [*line.split(), "--chunk-size=8", "--out", out])
+        assert json.loads(result.stdout) == {"out": out, "runs": 4000, "failed": 0}
+    np.testing.assert_array_equal(xr.open_zarr("s.zarr")["max:u"], xr.open_dataset("whole.nc")["max:u"])
+    refusal = CliRunner().invoke(main, [*line.split(), "--out=s.zarr", "--seed=1"])
+    assert (refusal.exit_code, "other settings" in refusal.stderr) == (2, True)
+
+
+def test_a_store_of_format_1_opens_and_resumes():
+    shutil.unpack_archive(Path(__file__).parent / "samples" / "format1_store.zip", "s.zarr")
+    assert (xr.open_zarr("s.zarr")["status"] == "").any()
+    result = dnf.sweep(leaky_node(), {"s.amplitude": [1, 2, 3, 4]}, 10, store="s.zarr")
+    np.testing.assert_allclose(result["u"], -5 + result["s.amplitude"] * (1 - 0.9**10), atol=1e-5)
+
+
+def test_what_cannot_fit_in_memory_is_refused_with_its_size(compilations):
+    grid = {"u.tau": np.linspace(5, 9, 40_000), "u.beta": np.linspace(1, 4, 50_000)}
+    with pytest.raises(dnf.ModelError, match=r"This needs 25,\d{3} GB.*\.zarr"):
+        dnf.sweep(small_field(), grid, 100, record="u")
+    with pytest.raises(dnf.ModelError, match=r"at once need [\d,]+ GB"):
+        dnf.sweep(small_field(), grid, 100, record="u", chunk_size=10**9, store="s.zarr")
+    assert not Path("s.zarr").exists()
+    assert not [each for each in compilations if "vectorised" in each["fun_name"]]
