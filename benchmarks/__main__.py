@@ -1,102 +1,78 @@
-"""Time the `ring` workload on whatever device is there."""
+"""Check and time the workloads on whatever device is there. Writes results.json and results.png."""
 
 import argparse
+import functools
 import json
+import multiprocessing
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
+from benchmarks import fields, growth, machine, report, trace, wolves
+from benchmarks.workload import Builder, measure
 
-import dnfsim as dnf
-from benchmarks import ring
-from benchmarks.timing import race
-from dnfsim.models import standard
-
-
-def sweep_against_plain_jax(side: int, rounds: int) -> dict[str, Any]:
-    """The public `sweep`, labelling and all, against the baseline. Both end with their results on the host."""
-    model, grid, baseline = standard.ring(), ring.grid(side), ring.plain_jax()
-    pairs = [values.ravel() for values in np.meshgrid(*grid.values(), indexing="ij")]
-    contestants = {
-        "dnfsim": lambda: dnf.sweep(model, grid, ring.STEPS, progress=False)["u"].to_numpy(),
-        "plain JAX": lambda: np.asarray(baseline(*pairs)).reshape(side, side, -1),
-    }
-    seconds = race(contestants, rounds)
-    with jax.enable_x64():
-        truth = contestants["plain JAX"]()
-    errors = {name: np.abs(run() - truth).max(-1) for name, run in contestants.items()}
-    return {
-        "runs": side**2,
-        "seconds": seconds,
-        "error": {
-            name: {"median": float(np.median(e)), "largest": float(e.max()), "beyond_1e-3": int((~(e <= 1e-3)).sum())}
-            for name, e in errors.items()
-        },
-        "speed_up": seconds["plain JAX"]["median"] / seconds["dnfsim"]["median"],
-    }
+_REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+WORKLOADS: dict[str, Builder] = {
+    "ring": functools.partial(fields.one_run, "ring"),
+    "ring-sweep": functools.partial(fields.sweep, "ring"),
+    "sheet": functools.partial(fields.one_run, "sheet"),
+    "sheet-sweep": functools.partial(fields.sweep, "sheet"),
+    "million": fields.million,
+    "trace": trace.every_word,
+    "wolves": wolves.participants,
+}
+OTHERS = {"tenfold": growth.tenfold, "gradients": growth.gradients, "starts": growth.starts}
 
 
-def gradient_against_forward(runs: int, paths: list[str], rounds: int) -> dict[str, Any]:
-    """A loss over a batch of runs with its gradient with respect to `paths`, against the loss alone.
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = [*WORKLOADS, *OTHERS]
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(names)}; by default all, but no million on a CPU")
+    parser.add_argument("--rounds", type=int, default=7, help="timings of each contestant")
+    parser.add_argument("--quick", action="store_true", help="tiny sweeps, to try the benchmark itself")
+    parser.add_argument("--out", type=Path, default=Path("benchmark-results"), help="the folder for the results")
+    parser.add_argument("--lexicon", type=Path, default=_REFERENCE / "trace/lexicons/slex.jt", help="for TRACE")
+    parser.add_argument("--wolves", type=Path, default=_REFERENCE / "cosivina/presets/wolves/architecture.json")
+    parser.add_argument("--cosivina", type=Path, metavar="FOLDER", help="a checkout of cosivina_python")
+    parser.add_argument("--cosivina-python", default=sys.executable, help="a Python that has numba and SciPy")
+    parser.add_argument("--c-trace", type=Path, metavar="PROGRAM", help="C TRACE, for 33 slices and a spread of 6")
+    options = parser.parse_args()
+    for name in set(options.names) - set(names):
+        parser.error(f"There is no benchmark {name!r}.")
+    for path in (path for path in (options.cosivina, options.c_trace) if path and not path.exists()):
+        parser.error(f"There is no {path}.")
+    return options
 
-    As in the sweep, each run has its own kernel.
-    """
-    model = standard.ring()
 
-    def one(values: dict[str, jax.Array]) -> jax.Array:
-        run = dnf.simulate(model.set(values), ring.STEPS, measure="u", varied=paths if runs > 1 else ())
-        return jnp.mean(run["u"] ** 2)
-
-    def loss(values: dict[str, jax.Array]) -> jax.Array:
-        return jnp.mean(jax.vmap(one)(values)) if runs > 1 else one(values)
-
-    scale = np.linspace(0.8, 1.2, runs) if runs > 1 else 1.0
-    values = jax.device_put({path: model.get(path) * scale for path in paths})
-    forward, both = jax.jit(loss), jax.jit(jax.value_and_grad(loss))
-    seconds = race({"forward": lambda: forward(values), "gradient": lambda: both(values)}, rounds)
-    cost = seconds["gradient"]["median"] / seconds["forward"]["median"]
-    return {"runs": runs, "parameters": len(paths), "seconds": seconds, "cost": cost}
+def _alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, so that nothing is compiled already, and the peak of memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
-    device = jax.devices()[0]
-    side, batch = (32, 64) if device.platform == "cpu" else (256, 4096)
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--side", type=int, default=side, help="the number of strengths, and of widths")
-    parser.add_argument(
-        "--rounds", type=int, default=9, help="timed calls of each sweep; of each gradient, 3 times that"
+    options, hardware = _options(), _alone(machine.describe)
+    print(
+        f"{hardware['device']}, jax {hardware['jax']}: {hardware['operations_per_second'] / 1e9:,.0f} GFLOP/s in a "
+        f"float32 product, {hardware['bytes_per_second'] / 1e9:,.0f} GB/s through memory"
     )
-    parser.add_argument("--json", type=Path, help="a file for all the figures")
-    options = parser.parse_args()
-
-    swept = sweep_against_plain_jax(options.side, options.rounds)
-    gradients = [
-        gradient_against_forward(runs, paths, 3 * options.rounds)
-        for paths in ([ring.EXCITATION, ring.WIDTH], list(standard.ring().parameters()))
-        for runs in (1, batch)
-    ]
-    print(f"{device.device_kind}, jax {jax.__version__}. Milliseconds: median (fastest to slowest), first call")
-    _show(f"Sweep of {swept['runs']} runs", swept, f"{swept['speed_up']:.1f} times as fast; the target is 3 or more")
-    for name, error in swept["error"].items():
-        print(
-            f"  {name}: the median run is {error['median']:.1e} from float64 and the worst {error['largest']:.1e}; "
-            f"{error['beyond_1e-3']} runs are beyond the target of 1e-3"
-        )
-    for gradient in gradients:
-        title = f"Gradient of {gradient['runs']} runs for {gradient['parameters']} parameters"
-        _show(title, gradient, f"{gradient['cost']:.1f} forward runs; the target is 5 or fewer")
-    if options.json:
-        figures = {"device": device.device_kind, "jax": jax.__version__, "sweep": swept, "gradients": gradients}
-        options.json.write_text(json.dumps(figures, indent=1))
-
-
-def _show(title: str, result: dict[str, Any], verdict: str) -> None:
-    print(f"{title}: {verdict}")
-    for name, seconds in result["seconds"].items():
-        first, median, fastest, slowest = (1000 * value for value in seconds.values())
-        print(f"  {name:10}{median:9.2f} ({fastest:.2f} to {slowest:.2f}), {first:.0f}")
+    results: dict[str, Any] = {"machine": hardware, "workloads": {}, "others": {}}
+    options.out.mkdir(parents=True, exist_ok=True)
+    for name in options.names or [n for n in (*WORKLOADS, *OTHERS) if n != "million" or not hardware["cpu"]]:
+        needed = {"trace": options.lexicon, "wolves": options.wolves}.get(name)
+        if needed and not needed.exists():
+            print(f"{name}: not measured, since there is no {needed}. See --help.")
+        elif name in WORKLOADS:
+            results["workloads"][name] = _alone(measure, WORKLOADS[name], options, hardware)
+            print(report.table(name, results["workloads"][name]), flush=True)
+        else:
+            results["others"][name] = _alone(OTHERS[name], min(options.rounds, 3))
+            print(name, *(f"  {value:8.3g}  {what}" for what, value in results["others"][name].items()), sep="\n")
+        (options.out / "results.json").write_text(json.dumps(results, indent=1))
+    if results["workloads"]:
+        report.figure(results).savefig(options.out / "results.png", dpi=120)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,20 @@
-"""WOLVES (360 elements), from its cosivina file: compile time, time per step with noise, and a gradient.
+"""The WOLVES workload: 360 elements from a cosivina file, with noise. Run by itself, this checks a gradient.
 
 The file is WOLVES_PsychReview_2021/wolves_core/wolvesPaperPR.json in cosivina/cosivina_dft_projects.
 """
 
 import argparse
+import contextlib
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import dnfsim as dnf
-from benchmarks.timing import race
+from benchmarks import machine
+from benchmarks.workload import OURS, Contestant, Workload, exactly
+from dnfsim.engine.devices import on_cpu
 
 STEPS = 200
 STIMULI = {  # the file is saved with its inputs off
@@ -21,6 +25,18 @@ STIMULI = {  # the file is saved with its inputs off
     "Word_Label_1.position": 5.0,
 }
 CHECKED = ("Feature_1_Left.amplitude", "vis_f1.h", "vis_f1 -> vis_f1 (exc.).amplitude", "wm_f1.tau")
+
+
+def participants(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
+    """One participant on a CPU, and 300 on an accelerator."""
+    model, count, steps = dnf.load(options.wolves).set(STIMULI), 1 if on_cpu() else 300, STEPS // 2
+
+    def run(count: int) -> np.ndarray:
+        experiment = dnf.Experiment([dnf.Phase(steps * model.clock()[1], measure="wm_f1")], participants=count)
+        return np.stack(dnf.run_experiment(model, experiment, progress=False)["wm_f1"].tolist())
+
+    ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(lambda: run(1))))
+    return Workload({OURS: ours}, steps, lambda: machine.cost(model, {}, steps, "wm_f1"))
 
 
 def gradient_errors(model: dnf.Model) -> dict[str, tuple[float, float]]:
@@ -40,17 +56,7 @@ def gradient_errors(model: dnf.Model) -> dict[str, tuple[float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wolves", description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--gradient", action="store_true", help="also check a gradient, which takes some minutes")
-    options = parser.parse_args()
-    model = dnf.load(options.file).set(STIMULI)
-    first, median, fastest, slowest = race({"": lambda: dnf.simulate(model, STEPS, measure="wm_f1")}, 7)[""].values()
-    print(f"{jax.devices()[0].device_kind}, jax {jax.__version__}")
-    print(f"Compiles in {first - median:.0f} s; the target is under 60")
-    print(
-        f"A step takes {1000 * median / STEPS:.2f} ms ({1000 * fastest / STEPS:.2f} to {1000 * slowest / STEPS:.2f}); "
-        "the target on 2 cores is 16 or less, a fifth of cosivina's 80 under Octave"
-    )
-    for path, (ours, difference) in gradient_errors(model).items() if options.gradient else ():
+    for path, (ours, difference) in gradient_errors(dnf.load(parser.parse_args().file).set(STIMULI)).items():
         print(f"d loss / d {path} = {ours:.8g}; by finite differences {difference:.8g}")
 
 

@@ -121,9 +121,9 @@ def test_only_smooth_kernels_lose_frequencies():
 
 
 def test_one_narrow_kernel_in_a_large_sweep_keeps_its_frequencies(monkeypatch):
-    monkeypatch.setattr("dnfsim.sweeping.grid._WORTH_A_SURVEY", 0)
+    monkeypatch.setattr("dnfsim.sweeping.survey._LEAST_WORK", 0)
     model = small_field(kernel=dnf.GaussKernel(2.0, 4.0), beta=20.0)
     grid = {"u.kernel.width": [2.0, 2.1, 2.2, 2.3, 2.4, 2.5, 0.3]}
     banded = dnf.sweep(model, grid, 60, repeats=2, chunk_size=1)["u"]
-    monkeypatch.setattr("dnfsim.sweeping.grid._WORTH_A_SURVEY", np.inf)
+    monkeypatch.setattr("dnfsim.sweeping.survey._LEAST_WORK", np.inf)
     np.testing.assert_allclose(banded, dnf.sweep(model, grid, 60, repeats=2)["u"], atol=2e-4)

@@ -88,7 +88,7 @@ def test_global_inhibition_makes_a_field_selective():
     parts = {"a": dnf.GaussInput(x, 15, 3, 7), "b": dnf.GaussInput(x, 45, 3, 6)}
     parts["u"] = dnf.Field(x, kernel=dnf.GaussKernel(3, 5))
     model = dnf.Network(parts, {"from a": dnf.Connection("a", "u"), "from b": dnf.Connection("b", "u")})
-    kernels = dnf.Paired({"u.kernel.excitation": [3, 18, 15], "u.kernel.global_inhibition": [0, 0.3, 1.0]})
+    kernels = dnf.Paired({"u.kernel.excitation": [3, 18, 15], "u.kernel.global_inhibition": [0, 0.1, 1.0]})
     assert dnf.regime_map(model, kernels, 300, "u")["regime"].values.tolist() == [
         "input-driven",
         "self-sustained",

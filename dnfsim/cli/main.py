@@ -168,9 +168,7 @@ def run(**options: Any) -> Report:
 @click.option("--sensitivity", multiple=True, metavar="PATH", help="Add each measure's derivative for a parameter.")
 @click.option("--regime", metavar="NAME", help="In place of measures, the regime of a field.")
 @click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each point, each with its own noise.")
-@click.option(
-    "--chunk-size", type=click.IntRange(1), metavar="N", help="Runs at once; by default what suits the device."
-)
+@click.option("--chunk-size", type=click.IntRange(1), metavar="N", help="Runs at once; by default what suits.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="A .csv or .nc file, or a .zarr folder.")
 @_written("--plot", help="A .png file for a map over two parameters.")
 @_distributed

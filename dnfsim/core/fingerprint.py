@@ -15,7 +15,7 @@ import numpy as np
 
 _PACKAGES = "dnfsim jax jaxlib equinox diffrax optimistix lineax optax numpy scipy pandas xarray"
 _LIBRARIES = sys.stdlib_module_names | set(_PACKAGES.split())
-_PLAIN = type(None) | bool | int | float | complex | str | bytes | range
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 
 
 def fingerprint(request: Any) -> str:

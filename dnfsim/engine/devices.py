@@ -71,7 +71,9 @@ def _lane_memory() -> float:
 def largest_chunk(run: Footprint) -> int:
     """The most runs that suit a device: on a CPU, an operation's arrays should stay in one core's cache."""
     width = jnp.result_type(float).itemsize
-    array = _core_cache() // WORKING_COPIES if on_cpu() else _ACCELERATOR_ARRAY
+    # A model with several arrays has more operations, whose fixed costs a larger chunk spreads.
+    cached = _core_cache() // WORKING_COPIES * (2 if run.state >= 2 * run.array else 1)
+    array = cached if on_cpu() else _ACCELERATOR_ARRAY
     limits = (
         array // max(width * run.array, 1),
         _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.stats
+import scipy.special
 
 from dnfsim.core.errors import ModelError
 from dnfsim.fitting.posterior import Posterior
@@ -93,7 +93,7 @@ class Fit:
         """How many standard errors an interval reaches to either side. For least squares it is Student's t."""
         squares = self.settings["loss"] == SQUARES
         freedom = max(self.observations - self.parameters + 1, 1) if squares else np.inf
-        return float(scipy.stats.t.ppf((1 + level) / 2, freedom))
+        return float(scipy.special.stdtrit(freedom, (1 + level) / 2))
 
     @property
     def table(self) -> pd.DataFrame:

@@ -198,4 +198,4 @@ def _noise_shows(design: Design, free: Mapping[str, Free]) -> bool:
 
 def _runs_differ(batch: Batch, row: Any) -> jax.Array:
     pairs = jax.vmap(lambda number: batch.run(row[0], number).values)(jnp.arange(2))
-    return jnp.array([~jnp.array_equal(*pair, equal_nan=True) for pair in pairs.values()]).any()
+    return jnp.array([~jnp.array_equal(pair[0], pair[1], equal_nan=True) for pair in pairs.values()]).any()

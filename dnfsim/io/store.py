@@ -52,7 +52,7 @@ class Block(NamedTuple):
 
     first: int
     stop: int
-    index: tuple[int, ...]
+    place: tuple[int, ...]
 
 
 def _zarr() -> Any:
@@ -119,6 +119,8 @@ class Store:
             self._arrays = {
                 name: group[stored_name(name)].with_config({"write_empty_chunks": True}) for name in frame.variables
             }
+        except DnfsimError:
+            raise
         except (OSError, ValueError, KeyError, TypeError):
             raise DnfsimError(f"{path} exists and is not a whole dnfsim store. Choose another name.") from None
 
@@ -137,7 +139,7 @@ class Store:
     def is_done(self, block: Block) -> bool:
         """Whether every array has the block. A power cut can leave a file empty."""
         for array in self._arrays.values():
-            key = array.metadata.encode_chunk_key(block.index + (0,) * (array.ndim - len(block.index)))
+            key = array.metadata.encode_chunk_key(block.place + (0,) * (array.ndim - len(block.place)))
             file = self._path / array.path / key
             if not (file.is_file() and os.path.getsize(file)):
                 return False
@@ -147,10 +149,10 @@ class Store:
         """Store arrays with a row for each run of the block. Its status comes last."""
         with _writing(self._path):
             for name in sorted(self._arrays, key=lambda name: name == "status"):
-                array, count = self._arrays[name], len(block.index)
-                edges = zip(block.index, array.chunks, array.shape, strict=False)
-                place = tuple(slice(i * step, min((i + 1) * step, size)) for i, step, size in edges)
-                array[place] = values[name].reshape([*(s.stop - s.start for s in place), *array.shape[count:]])
+                array, count = self._arrays[name], len(block.place)
+                edges = zip(block.place, array.chunks, array.shape, strict=False)
+                region = tuple(slice(i * step, min((i + 1) * step, size)) for i, step, size in edges)
+                array[region] = values[name].reshape([*(s.stop - s.start for s in region), *array.shape[count:]])
 
     def open(self) -> xr.Dataset:
         """The result under its own names. Values are read when they are used."""

@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-from dnfsim.core import bands, paths
 from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.model import Model
@@ -21,11 +19,9 @@ from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept, require_frame
-from dnfsim.sweeping.designs import Grid, lay_out
+from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
-
-_WORTH_A_SURVEY = 2**24
-"""Numbers of state, times steps, times runs. Below this, looking at the kernels first costs more than it saves."""
+from dnfsim.sweeping.survey import is_worthwhile, with_bands
 
 Row = tuple[dict[str, jax.Array], jax.Array]
 
@@ -92,8 +88,8 @@ def sweep(
         require_frame(frame, runs.count, "keep less of each, or stream them to a .zarr store")
     size = choose_chunk(runs.count, run._replace(result=result_size(shapes)), chunk_size)
     job = Job(program, runs.rows, size, frame, request)
-    if not sensitivities and runs.count * protocol.steps * run.state >= _WORTH_A_SURVEY:
-        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, _with_bands(batch, runs, size)))
+    if not sensitivities and is_worthwhile(runs.count * protocol.steps * run.state):
+        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, with_bands(batch, runs, size)))
     return job.collect(store, "sweep", progress)
 
 
@@ -103,24 +99,3 @@ def _one_run(batch: Batch, row: Row) -> Run:
 
 def _with_sensitivities(sensitivity: Sensitivity, row: Row) -> Run:
     return kept(sensitivity.run(*row))
-
-
-def _with_bands(batch: Batch, runs: Grid, size: int) -> Batch:
-    """The batch, limited to the frequencies that the kernels of all its runs need."""
-    program, repeats = RowProgram(_needed_bands, batch.model), runs.sizes.get("repeat", 1)
-
-    def rows(points: np.ndarray) -> Any:
-        return runs.rows(points * repeats)
-
-    needed = np.zeros(program.shapes(rows).shape[1:], int)
-    if needed.size:
-        for chunk in program.chunks(rows, runs.count // repeats, min(4 * size, runs.count // repeats)):
-            needed = np.maximum(needed, chunk.max(0))
-    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, bands=tuple(needed.tolist())))
-
-
-def _needed_bands(model: Model, row: Row) -> jax.Array:
-    needs: list[jax.Array] = []
-    with bands.survey(needs):
-        paths.replace(model, row[0]).derive(frozenset(row[0]))
-    return jnp.array(needs, int)

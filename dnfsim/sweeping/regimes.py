@@ -115,7 +115,8 @@ def _held_on(model: Model, inputs: Sequence[str]) -> dict[str, np.ndarray]:
     """The values that keep these inputs on throughout."""
     if not inputs:
         raise ModelError("The model has no input to switch on and off. Name their amplitudes' paths with inputs=.")
-    known, timing = model.parameters(), {}
+    known = model.parameters()
+    timing: dict[str, Any] = {}
     for path in inputs:
         model.get(path)
         owner = path.rpartition(".")[0]

@@ -1,0 +1,42 @@
+"""Looking at the kernels of all runs before a large sweep, to find the frequencies that can be left out."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dnfsim.core import bands, paths
+from dnfsim.core.model import Model
+from dnfsim.engine.batch import Batch
+from dnfsim.engine.batching import RowProgram
+from dnfsim.sweeping.designs import Grid
+
+_LEAST_WORK = 2**24
+
+
+def is_worthwhile(work: int) -> bool:
+    """Whether a survey saves more than it costs, for that many numbers of state times steps times runs."""
+    return work >= _LEAST_WORK
+
+
+def with_bands(batch: Batch, runs: Grid, size: int) -> Batch:
+    """The batch, limited to the frequencies that the kernels of all its runs need."""
+    program, repeats = RowProgram(_needed_bands, batch.model), runs.sizes.get("repeat", 1)
+
+    def rows(points: np.ndarray) -> Any:
+        return runs.rows(points * repeats)
+
+    needed = np.zeros(program.shapes(rows).shape[1:], int)
+    if needed.size:
+        for chunk in program.chunks(rows, runs.count // repeats, min(4 * size, runs.count // repeats)):
+            needed = np.maximum(needed, chunk.max(0))
+    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, bands=tuple(needed.tolist())))
+
+
+def _needed_bands(model: Model, row: Any) -> jax.Array:
+    needs: list[jax.Array] = []
+    with bands.survey(needs):
+        paths.replace(model, row[0]).derive(frozenset(row[0]))
+    return jnp.array(needs, int)

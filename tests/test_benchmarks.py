@@ -1,0 +1,35 @@
+import argparse
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks import baselines, machine
+from benchmarks.workload import OURS, Contestant, Workload, measure
+from dnfsim.models import standard
+
+
+@pytest.mark.parametrize(("field", "highest"), [(baselines.RING, 7.110636537207), (baselines.SHEET, 10.075428761154)])
+def test_the_float64_baseline_is_cosivinas_field(field, highest):
+    assert baselines.numpy_loop(field, [15.0], [4.0]).max() == pytest.approx(highest, abs=1e-4)
+
+
+def test_a_wrong_result_is_not_timed():
+    wrong = Contestant(lambda: np.full((2, 3), 0.01), 2, lambda: (np.arange(2), np.zeros((2, 3))))
+    with pytest.raises(ArithmeticError, match="2 of 2 runs"):
+        measure(lambda *_: Workload({OURS: wrong}, 1, None), argparse.Namespace(rounds=1), {})
+
+
+def test_operations_are_counted_in_the_program():
+    assert machine.cost(standard.sheet(), {}, 7, "u") == (7 * 4 * 2 * 101**3, 4 * 101**2)
+
+
+def test_the_command_writes_its_figures(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "ring-sweep", "--quick", "--rounds=2", f"--out={tmp_path}"]
+    subprocess.run(command, check=True)
+    ours = json.loads((tmp_path / "results.json").read_text())["workloads"]["ring-sweep"]["contestants"][OURS]
+    assert ours["error"]["checked"] == ours["runs"] == 4
+    assert 0 < ours["error"]["worst"] < 1e-3
+    assert (tmp_path / "results.png").exists()
