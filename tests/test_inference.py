@@ -64,7 +64,8 @@ def test_counts_give_the_same_fit_as_their_trials(logistic):
         dnf.Trials(counts, dnf.Choices({"no": "no", "yes": "yes"}, activation=ODDS), 0, conditions={"x": "x"}),
         FREE,
     )
-    pd.testing.assert_frame_equal(wide.table, logistic.table, rtol=2e-3)
+    assert wide.estimates == pytest.approx(logistic.estimates, rel=2e-3)
+    assert wide.standard_errors == pytest.approx(logistic.standard_errors, rel=2e-3)
     p = special.expit(wide.estimates["intercept"] + wide.estimates["slope"] * counts["x"])
     assert wide.loss == pytest.approx(
         -stats.binom.logpmf(counts["yes"], counts["yes"] + counts["no"], p).sum(), abs=1e-3

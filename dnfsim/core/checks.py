@@ -9,7 +9,7 @@ import numpy as np
 
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import RANGES
-from dnfsim.core.paths import entries, resolve
+from dnfsim.core.paths import declared, entries, resolve
 
 _ROUNDING = 1 - 1e-6  # a step equal to a time constant passes in float32 too
 
@@ -20,11 +20,15 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
     `values` holds candidates by path, in any number, that stand in for the model's own.
     Traced values cannot be seen from here: `values_are_valid` covers them.
     """
-    known = entries(model)
-    candidates = {path: entry.value for path, entry in known.items()} | dict(values or {})
+    leaves, found = declared(model)
+    candidates = {path: (kind, most, leaves[leaf]) for path, kind, leaf, most in found}
+    if values:
+        known = entries(model)
+        for path, value in values.items():
+            entry = resolve(known, path)[0]
+            candidates[path] = entry.kind, entry.most, value
     groups: dict[tuple[str, int | None], dict[str, np.ndarray]] = {}
-    for path, candidate in candidates.items():
-        _, kind, _, most = resolve(known, path)[0]
+    for path, (kind, most, candidate) in candidates.items():
         if kind is not None and (type(candidate) is np.ndarray or not isinstance(candidate, jax.core.Tracer)):
             groups.setdefault((kind, most), {})[path] = np.asarray(candidate)
     for (kind, most), group in groups.items():

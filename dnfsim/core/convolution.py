@@ -113,7 +113,8 @@ def _outer(a: jax.Array, b: jax.Array) -> jax.Array:
 
 def _toeplitz(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     sites = jnp.arange(axes[dimension].size)
-    steps = (sites[None, :] - sites[:, None]) % period(axes[dimension])
+    steps = sites[None, :] - sites[:, None]
+    steps = jnp.where(steps < 0, steps + period(axes[dimension]), steps)
     if dimension == len(axes) - 2:  # multiplying from the left needs no transposition, which is slow on a CPU
         matrix = taps[steps.T]
         return lambda values: jnp.matmul(matrix, values, precision=FULL_PRECISION)

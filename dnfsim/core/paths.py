@@ -31,9 +31,16 @@ class Entry(NamedTuple):
 
 def entries(model: Any) -> dict[str, Entry]:
     """Every parameter of a model, by path. A field with `in_path=False` in its metadata adds no word."""
+    leaves, found = declared(model)
+    return {path: Entry(leaves[leaf], kind, leaf, most) for path, kind, leaf, most in found}
+
+
+def declared(model: Any) -> tuple[list[Any], list[tuple[str, str | None, int, int | None]]]:
+    """The model's leaves, and each parameter's path with the rest of its `Entry`."""
     leaves, structure = jax.tree.flatten(model)
-    shapes = tuple(getattr(leaf, "shape", ()) if is_parameter(leaf) else None for leaf in leaves)
-    return {path: Entry(leaves[leaf], kind, leaf, most) for path, kind, leaf, most in _declared(structure, shapes)}
+    return leaves, _declared(
+        structure, tuple([getattr(leaf, "shape", ()) if is_parameter(leaf) else None for leaf in leaves])
+    )
 
 
 @functools.lru_cache(maxsize=64)

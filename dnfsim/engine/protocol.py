@@ -9,6 +9,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from dnfsim.core.axes import shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import DiscreteModel, Model
@@ -17,6 +18,7 @@ from dnfsim.engine.recorders import Final, Recorder, TimeCourse
 from dnfsim.engine.steppers import Adaptive, FixedStep, Solver, Stepper, stepper_for
 
 MOST_STEPS = 2**31 - 1
+_MANY_TIMES = 2**20
 
 
 class Protocol(eqx.Module):
@@ -79,7 +81,9 @@ def plan(
 
     if times is None:
         count = int(whole_steps("duration", duration, dt)) + 1 if recorded else 0
-        require_memory({"the list of times": count}, 8)
+        if count > _MANY_TIMES:  # listing them takes a while, so see first whether the recordings can fit
+            sizes = [math.prod(shape_of(axes)) for name, axes in model.signals().items() if name in recorded.values()]
+            require_memory({"a time course (record less, or at fewer times)": count * (sum(sizes) + 4)}, 2)
         times = dt * np.arange(count)
     elif not np.size(times):
         raise ModelError("times is empty. List at least one time, or leave it out to record every step.")

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-from dnfsim.core.errors import DnfsimError, ModelError, positive_count
+from dnfsim.core.errors import ModelError, positive_count
+from dnfsim.core.extras import extra
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.batching import map_rows
 from dnfsim.engine.devices import Footprint
@@ -31,10 +32,7 @@ def sample_posterior(
         seed: For the sampler.
         progress: Whether to show a progress bar.
     """
-    try:
-        import blackjax
-    except ImportError:
-        raise DnfsimError("Sampling needs BlackJAX. Install it with: pip install 'dnfsim[blackjax]'") from None
+    blackjax = extra("blackjax", "blackjax")
     posterior, best, *_ = result.live()
     objective, space, count = posterior.objective, posterior.objective.space, posterior.objective.count
     if not np.isfinite(space.high - space.low).all():

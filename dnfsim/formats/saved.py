@@ -26,6 +26,7 @@ from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.conversion import ElementPart
 from dnfsim.formats.cosivina.reader import CLASSES
 from dnfsim.models.display import Display
+from dnfsim.models.speech.cpc import Layer
 from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.readout import Readout
 
@@ -35,11 +36,12 @@ VERSION = 1
 _NATIVE = (
     "Axis Network Connection Weights Field Node TransformField GaussInput Boost ArrayInput MemoryTrace "
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise Categories SparseWeights Pool "
-    "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit"
+    "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit "
+    "PredictiveLSTM"
 )
 _COSIVINA: list[type] = [Architecture, ElementPart, *CLASSES.values()]
 _OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _NATIVE.split()}
-_OURS |= {"dnfsim.Display": Display, "trace.Modality": Modality, "trace.Readout": Readout}
+_OURS |= {"dnfsim.Display": Display, "trace.Modality": Modality, "trace.Readout": Readout, "cpc.Layer": Layer}
 _OURS |= {f"cosivina.{kind.__name__}": kind for kind in _COSIVINA}
 _NAMES = {kind: name for name, kind in _OURS.items()}
 

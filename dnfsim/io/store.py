@@ -12,12 +12,13 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from dnfsim.core.errors import DnfsimError
+from dnfsim.core.extras import extra
 from dnfsim.io.results import storable, stored_name
 
 VERSION = 1
@@ -55,14 +56,6 @@ class Block(NamedTuple):
     place: tuple[int, ...]
 
 
-def _zarr() -> Any:
-    try:
-        import zarr
-    except ImportError:
-        raise DnfsimError('A .zarr store needs the extra "zarr". In the source folder: pip install ".[zarr]"') from None
-    return zarr
-
-
 @contextlib.contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
@@ -75,7 +68,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 def create(path: Path, frame: Frame, request: str, block: int) -> None:
     """Make an empty store with about `block` runs in a block, unless something is there already."""
-    zarr, sizes = _zarr(), list(frame.runs.values())
+    zarr, sizes = extra("zarr", "zarr"), list(frame.runs.values())
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         return
     chunks = [min(max(block // math.prod(sizes[i + 1 :]), 1), size) for i, size in enumerate(sizes)]
@@ -115,7 +108,7 @@ class Store:
                     f"{path} was made with another model, other values or other settings, and is left as it is. "
                     "Choose another name, or delete it."
                 )
-            group = _zarr().open_group(path, mode="r+", use_consolidated=False)
+            group = extra("zarr", "zarr").open_group(path, mode="r+", use_consolidated=False)
             self._arrays = {
                 name: group[stored_name(name)].with_config({"write_empty_chunks": True}) for name in frame.variables
             }

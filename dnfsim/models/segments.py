@@ -1,5 +1,6 @@
 """Spoken input as text: phonemes, the steps of a continuum, splices, and blends such as `{s?S}`."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from dnfsim.datasets.phonology import as_arpabet
 
 
 def _tokens(text: str, symbols: Sequence[str]) -> list[str]:
-    if all(len(symbol) == 1 for symbol in symbols):
+    if max(map(len, symbols)) == 1:
         return list("".join(text.split()))
     tokens = re.findall(r"[-{}?]|[^-{}?\s,]+", text)
     return [token if token in symbols else as_arpabet(token) for token in tokens]
@@ -20,7 +21,10 @@ def _pure(token: str, symbols: Sequence[str], where: str) -> np.ndarray:
     if token not in symbols:
         spaces = ", with spaces between them" if any(len(symbol) > 1 for symbol in symbols) else ""
         raise DataError(f"{where} has the unknown phoneme {token!r}. Use {' '.join(symbols)}{spaces}.")
-    return np.eye(len(symbols))[symbols.index(token)]
+    return _identity(len(symbols))[symbols.index(token)]
+
+
+_identity = functools.cache(np.eye)
 
 
 def continuum_steps(spec: str | None, symbols: Sequence[str]) -> dict[str, np.ndarray]:
@@ -55,7 +59,7 @@ def read_segments(text: str, symbols: Sequence[str], continuum: str | None) -> t
             raise DataError(f"{where} has the step {token!r}, but {lack}.")
         shares.append([steps[token] if token in steps else _pure(token, symbols, where)] * 2)
         places.append(-1)
-    return np.reshape(shares, (len(places), 2, len(symbols))), np.array(places, dtype=float)
+    return np.array(shares).reshape(len(places), 2, len(symbols)), np.array(places, dtype=float)
 
 
 def as_text(form: Sequence[str], symbols: Sequence[str]) -> str:

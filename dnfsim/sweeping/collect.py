@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +40,20 @@ def kept(run: Run) -> Run:
     return dataclasses.replace(run, values=values, times=nothing, final=nothing, event=nothing)
 
 
-def frame_of(shapes: Run, grid: Grid, times: np.ndarray) -> Frame:
-    """For runs on a grid, given the shapes of a chunk of what is `kept`."""
+def frame_of(shapes: Run, grid: Grid, times: np.ndarray, *, streamed: bool) -> Frame:
+    """For runs on a grid, given the shapes of a chunk of what is `kept`. Unless `streamed`, they must fit in memory."""
     zeros = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape[1:]), shapes)
     one = to_xarray(dataclasses.replace(zeros, times=times))
+    variables = {str(name): one[name].variable for name in one.data_vars}
+    variables["status"] = xr.Variable((), np.zeros((), STATUS_TEXT))
+    if not streamed:
+        require_room_for(variables, grid.count, "keep less of each, or stream them to a .zarr store")
     coordinates = grid.coordinates()
     if twice := coordinates.keys() & {*one.variables, *one.dims}:
         raise ModelError(
             f"{min(twice)!r} would name two things in the result. Rename the axis, or label the measure "
             "with a dict: {'label': ...}."
         )
-    variables = {str(name): one[name].variable for name in one.data_vars}
-    variables["status"] = xr.Variable((), np.zeros((), STATUS_TEXT))
     return Frame(grid.sizes, xr.Dataset(coords=coordinates | dict(one.coords)), variables)
 
 
@@ -92,7 +94,7 @@ class Job:
 
     def _stream(self, path: Path, bar: tqdm) -> xr.Dataset:
         request = fingerprint((self.request, str(jnp.result_type(float))))
-        block = min(max(self.size, self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame), 1))
+        block = min(max(self.size, self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame.variables), 1))
         with _together():
             if jax.process_index() == 0:
                 stores.create(path, self.frame, request, block)
@@ -127,13 +129,13 @@ class Job:
             yield _by_name(stacked(parts(block, span), block.stop - block.first, bar))
 
 
-def require_frame(frame: Frame, count: int, advice: str) -> None:
+def require_room_for(variables: Mapping[str, xr.Variable], count: int, advice: str) -> None:
     """Raise unless the result of that many runs fits in memory."""
-    require_results(count, -(-_bytes(frame) // jnp.result_type(float).itemsize), advice)
+    require_results(count, -(-_bytes(variables) // jnp.result_type(float).itemsize), advice)
 
 
-def _bytes(frame: Frame) -> int:
-    return sum(one.nbytes for one in frame.variables.values())
+def _bytes(variables: Mapping[str, xr.Variable]) -> int:
+    return sum(one.nbytes for one in variables.values())
 
 
 def _by_name(results: Any) -> dict[str, np.ndarray]:

@@ -18,7 +18,7 @@ from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
-from dnfsim.sweeping.collect import Job, Location, frame_of, kept, require_frame
+from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
 from dnfsim.sweeping.survey import is_worthwhile, with_bands
@@ -83,9 +83,8 @@ def sweep(
         sensitivity = Sensitivity.of(batch, as_names(sensitivities), result_size(program.shapes(runs.rows).values))
         program, run = RowProgram(_with_sensitivities, sensitivity), run.times(sensitivity.cost)
     shapes = program.shapes(runs.rows)
-    frame = frame_of(shapes, runs, model.clock()[0] + np.asarray(batch.start.time) + protocol.times)
-    if store is None:
-        require_frame(frame, runs.count, "keep less of each, or stream them to a .zarr store")
+    recorded_at = model.clock()[0] + np.asarray(batch.start.time) + protocol.times
+    frame = frame_of(shapes, runs, recorded_at, streamed=store is not None)
     size = choose_chunk(runs.count, run._replace(result=result_size(shapes)), chunk_size)
     job = Job(program, runs.rows, size, frame, request)
     if not sensitivities and is_worthwhile(runs.count * protocol.steps * run.state):

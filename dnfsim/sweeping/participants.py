@@ -15,7 +15,7 @@ from dnfsim.engine.experiment import Experiment
 from dnfsim.engine.session import Outcome, Session, one_participant
 from dnfsim.io.labelled import STATUS_TEXT
 from dnfsim.io.store import Frame
-from dnfsim.sweeping.collect import Job, Location, require_frame
+from dnfsim.sweeping.collect import Job, Location, require_room_for
 
 _DIMENSIONS = ("participant", "trial")
 
@@ -52,12 +52,11 @@ def run_experiment(
         label: _variable(label, ["trial"], np.zeros(s.shape[1:], s.dtype)) for label, s in shapes.values.items()
     }
     variables["status"] = xr.Variable("trial", np.zeros(order.shape[1], STATUS_TEXT))
-    frame = Frame({"participant": len(order)}, xr.Dataset(), variables)
-    require_frame(frame, len(order), "ask for fewer, or keep less of each")
+    require_room_for(variables, len(order), "ask for fewer, or keep less of each")
     given = {name: _variable(name, _DIMENSIONS, values[order]) for name, values in columns.items()}
     given |= {path: _variable(path, ["participant"], values) for path, values in individual.items()}
     numbers = dict(zip(_DIMENSIONS, map(np.arange, order.shape), strict=True))
-    frame = dataclasses.replace(frame, coordinates=xr.Dataset(coords=numbers | given))
+    frame = Frame({"participant": len(order)}, xr.Dataset(coords=numbers | given), variables)
 
     size = choose_chunk(len(order), footprint(model)._replace(result=result_size(shapes)), chunk_size)
     data = Job(program, rows, size, frame, (session, people, columns)).collect(store, "participants", progress)

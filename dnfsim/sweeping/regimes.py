@@ -23,7 +23,7 @@ from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Status
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
-from dnfsim.sweeping.collect import Job, Location, frame_of, kept, require_frame
+from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 
 REGIMES = ("no peak", "input-driven", "self-sustained", "selective", "active at rest", "failed")
@@ -94,8 +94,7 @@ def regime_map(
     trials = _Trials(batch, float(threshold_for(field, threshold)), inputs)
 
     program = RowProgram(_tests, trials)
-    frame = frame_of(program.shapes(runs.rows), runs, protocol.times)
-    require_frame(frame, 2 * runs.count, "use fewer values")
+    frame = frame_of(program.shapes(runs.rows), runs, protocol.times, streamed=False)
     size = choose_chunk(runs.count, footprint(model).times(len(inputs) + 2), chunk_size)
     data = Job(program, runs.rows, size, frame, (trials, runs)).collect(store, "regimes", progress).load()
     order = [data["status"] != "ok", data["at_rest"], ~data["peak"], data["selective"], data["sustained"]]

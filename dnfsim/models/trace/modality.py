@@ -43,15 +43,14 @@ class Modality(eqx.Module):
     ) -> tuple["Modality", np.ndarray]:
         """The layer with the first of these packed inputs and room for all; and the inputs, padded to one shape."""
         rows = _ROWS * math.ceil(max(1, *map(len, inputs)) / _ROWS)
-        padded = np.array([np.pad(each, [(0, rows - len(each)), (0, 0)]) for each in inputs])
-        span, cut = 0, 0
-        for each in padded:
-            centres, lengths = Segments.unpack(each).timing(durations, delta)
-            centres = centres[lengths[:, 0] > 0]
-            beyond = int((centres >= (f_slices or DEFAULT_SLICES)).sum())
-            cut = max(cut, beyond)
-            if beyond:
-                span = max(span, math.ceil(centres[-1] + lengths.max() * max(self.spread)) + delta)
+        padded = np.zeros((len(inputs), rows, inputs[0].shape[1]))
+        for room, each in zip(padded, inputs, strict=True):
+            room[: len(each)] = each
+        centres, lengths = Segments.unpack(padded).timing(durations, delta)
+        centres = np.where(lengths[..., 0] > 0, centres, 0)
+        beyond = (centres >= (f_slices or DEFAULT_SLICES)).sum(1)
+        ends = np.ceil(centres.max(1) + lengths.max((1, 2)) * max(self.spread)) + delta
+        span, cut = int(ends[beyond > 0].max(initial=0)), int(beyond.max())
         if f_slices is None and span > MOST_SLICES:
             raise ModelError(f"The input needs {span:,} feature slices; the most is {MOST_SLICES:,}. Split it up.")
         if f_slices is not None and cut:

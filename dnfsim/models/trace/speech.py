@@ -33,19 +33,19 @@ class Segments(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: Any) -> "Segments":
-        """The inverse of `packed`."""
-        return cls(packed[:, :-1].reshape(len(packed), 2, packed.shape[1] // 2), packed[:, -1])
+        """The inverse of `packed`. Several utterances may come first."""
+        return cls(packed[..., :-1].reshape(*packed.shape[:-1], 2, packed.shape[-1] // 2), packed[..., -1])
 
     def packed(self) -> np.ndarray:
         """The utterance as a parameter's value."""
-        return np.column_stack([*np.moveaxis(self.shares, 1, 0), self.splices])
+        return np.concatenate([self.shares[:, 0], self.shares[:, 1], self.splices[:, None]], axis=1)
 
     def timing(self, durations: tuple[float, ...], delta: int) -> tuple[Any, Any]:
         """The slice on which each segment is centred, and its duration on either side of the splice."""
         lengths = (self.shares * np.array(durations)).sum(-1)
         spliced = self.splices >= 0
-        advance = spliced * delta + ~spliced * ((delta * lengths[:, 0] + 0.5 + _ROUNDING) // 1)
-        return delta + advance.cumsum() - advance, lengths
+        advance = spliced * delta + ~spliced * ((delta * lengths[..., 0] + 0.5 + _ROUNDING) // 1)
+        return delta + advance.cumsum(-1) - advance, lengths
 
 
 @dataclasses.dataclass(frozen=True)
