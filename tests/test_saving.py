@@ -105,7 +105,7 @@ def test_a_truncated_file(path, share):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "format 2, from a newer dnfsim"),
+        (b'"version": 2', b'"version": 3', "format 3, from a newer dnfsim"),
         (b"dnfsim.Field", b"subprocess.Popen", "not one of ours"),
     ],
 )

@@ -41,3 +41,29 @@ class PlaceToRate(Part):
 
     def _weighted(self, now: PartMoment, weights: np.ndarray) -> jax.Array:
         return (now.input() * weights).sum(-1) / jnp.maximum(now.input().sum(-1), self.least_output)
+
+
+class RateToPlace(Part):
+    """The way back: a bump at the place that a `PlaceToRate` unit's rate stands for, as high as its `total`.
+
+    Connect the unit to this part, and its `total` to the port `total`. Together they find a pattern's centre of mass.
+
+    Args:
+        axes: The axes of the bump, which extends along the last.
+        span: The two ends of the axis that the unit reads.
+        width: sigma.
+        limit: If given, the bump stays within this distance of 0.
+    """
+
+    span: Parameter = parameter()
+    width: Parameter = parameter(kind="positive")
+    limit: Parameter = parameter(np.inf, "limit")
+
+    def ports(self) -> dict[str, Axes]:
+        return {"input": self.axes[:-1], "total": self.axes[:-1]}
+
+    def output(self, now: PartMoment) -> jax.Array:
+        total = now.input("total")
+        share = now.input() / jnp.maximum(total, 1e-12) - 1
+        place = jnp.clip(self.span[0] + share * (self.span[1] - self.span[0]), -self.limit, self.limit)
+        return total[..., None] * jnp.exp(-0.5 * (self.axes[-1].displacement(place) / self.width) ** 2)

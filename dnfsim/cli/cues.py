@@ -9,6 +9,7 @@ from dnfsim.cli.arguments import changes, pair
 from dnfsim.cli.main import Report
 from dnfsim.core.errors import DataError
 from dnfsim.io.tables import Table, read_table
+from dnfsim.models.cues.baselines import cue_baselines
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
@@ -34,12 +35,15 @@ def run_cues(
     table: str,
     category: str,
     talker: str,
+    context: str | None,
     cues: Sequence[str],
     log: bool,
     missing: float | None,
     test_where: Sequence[str],
     compensate: str,
     identify: Identify,
+    memory: Any,
+    baselines: bool,
     settings: Sequence[str],
     seed: int,
 ) -> Report:
@@ -48,14 +52,14 @@ def run_cues(
     where = [pair("--test-where", each, "repetition=2") for each in test_where]
     new_values = changes(settings)
     split_by = [column for column, _ in where]
-    rows = read_table(table, [category, talker, *(named or ()), *split_by])
+    rows = read_table(table, [category, talker, *filter(None, [context]), *(named or ()), *split_by])
     tokens = Tokens.from_table(
-        rows, category=category, talker=talker, cues=named, exclude=split_by, log=log, missing=missing
+        rows, category=category, talker=talker, context=context, cues=named, exclude=split_by, log=log, missing=missing
     )
     is_test = _chosen(rows, where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
-    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker").set(new_values)
+    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker", memory=memory, values=new_values)
     responses = listener.hear(tokens[is_test], identify=identify, seed=seed)
 
     data: dict[str, Any] = {
@@ -71,11 +75,14 @@ def run_cues(
         "n_train_out_of_range": int(listener.out_of_range(tokens[~is_test]).sum()),
         "n_shifts_out_of_range": listener.shifts_out_of_range,
     }
+    if baselines:
+        data["baselines"] = cue_baselines(tokens[~is_test], tokens[is_test]).to_dict("index")
     lines = [
         f"{data['n_train']} training and {data['n_test']} test tokens; {len(listener.talkers)} known talkers, "
         f"{len(listener.categories)} categories",
         f"cues{' (log scale)' if log else ''}: {', '.join(tokens.cues)}",
         *(f"{words:30}{data[key]:.3f}" for key, words in _SCORES.items()),
+        *(f"{name:30}{own['accuracy']:.3f}" for name, own in data.get("baselines", {}).items()),
         *(f"{words}: {data[key]}" for key, words in _COUNTS.items() if data[key]),
     ]
     return data, "\n".join(lines)

@@ -106,6 +106,7 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @click.option("--category", required=True, metavar="COL", help="The column of categories.")
 @click.option("--talker", required=True, metavar="COL", help="The column of talkers.")
+@click.option("--context", metavar="COL", help="A second context to compensate for, such as the next vowel.")
 @click.option(
     "--cues", multiple=True, metavar="A,B", help="The columns of cues; by default every other numeric column."
 )
@@ -116,9 +117,12 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 )
 @_choice("--compensate", ["talker", "none"], "Whether to shift each cue for its talker.")
 @_choice("--identify", ["block", "running", "given"], "Identify the talker from the block, the block so far, or not.")
-@_choice("--memory", ["preloaded"], "Where the talkers' memories and shifts come from.")
+@_choice(
+    "--memory", ["preloaded", "online"], "Work out the talkers' memories and shifts, or learn them token by token."
+)
+@click.option("--baselines", is_flag=True, help="Also score C-CuRE and an exemplar model.")
 @_set
-def cues(memory: str, **options: Any) -> Report:
+def cues(**options: Any) -> Report:
     """Categorise the tokens of TABLE through the cue-compensation model.
 
     TABLE has a row for each token. A block is one talker's test tokens, in the order of the file.

@@ -30,14 +30,17 @@ from dnfsim.models.speech.cpc import Layer
 from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.readout import Readout
 
-VERSION = 1
+VERSION = 2
+
+# For each format, the fields that it added, with the values that a model from before then has.
+_ADDED: dict[int, dict[str, dict[str, Any]]] = {2: {"dnfsim.ShortlistB": {"bigram": None}}}
 
 # These names are part of the format. Classes can move or be renamed as long as the names here stay.
 _NATIVE = (
     "Axis Network Connection Weights Field Node TransformField GaussInput Boost ArrayInput MemoryTrace "
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise Categories SparseWeights Pool "
     "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit "
-    "PredictiveLSTM"
+    "PredictiveLSTM ErrorUnits PredictionUnits RateToPlace HebbTrace BeliefUpdating ErrorLearning Viterbi"
 )
 _COSIVINA: list[type] = [Architecture, ElementPart, *CLASSES.values()]
 _OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _NATIVE.split()}
@@ -86,7 +89,7 @@ def read(content: bytes, classes: Iterable[type]) -> Model | Fit:
                     f"It is in format {document['version']}, from a newer dnfsim; this one reads up to format "
                     f"{VERSION}. Upgrade dnfsim."
                 )
-            model = _decode(document["model"], archive, known)
+            model = _decode(_upgraded(document["model"], document["version"]), archive, known)
     except DnfsimError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError) as error:
@@ -94,6 +97,18 @@ def read(content: bytes, classes: Iterable[type]) -> Model | Fit:
     if not isinstance(model, Model | Fit):
         raise ModelError(f"It holds a {type(model).__name__}, not a model.")
     return model
+
+
+def _upgraded(node: Any, version: int) -> Any:
+    """A document of that format, in today's."""
+    if not isinstance(node, dict | list) or version == VERSION:
+        return node
+    if isinstance(node, list):
+        return [_upgraded(item, version) for item in node]
+    node = {key: _upgraded(item, version) for key, item in node.items()}
+    for later in range(version + 1, VERSION + 1) if node.keys() == {"class", "fields"} else ():
+        node["fields"] |= _ADDED[later].get(node["class"], {})
+    return node
 
 
 def _decode(node: Any, archive: zipfile.ZipFile, known: dict[str, type]) -> Any:

@@ -1,7 +1,6 @@
 """Shortlist B (Norris & McQueen 2008): the probabilities of the sequences of words that could make up an input."""
 
 import dataclasses
-import heapq
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +17,8 @@ from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import VOWELS
 from dnfsim.models.evidence import Words, heard
+from dnfsim.models.language import checked_bigram
+from dnfsim.models.lattice import best_in_lattice
 from dnfsim.pools.bayesian import IMPOSSIBLE, safe_log
 
 UNKNOWN = "?"
@@ -36,6 +37,8 @@ class ShortlistB(DiscreteModel):
     A dummy word of any phonemes covers unknown input. Its prior is `unknown`, halved for each segment of its
     length, and times `vowelless` if it has no vowel (the possible-word constraint). The signal `unknown` is the
     probability that one starts at each segment.
+
+    With a `bigram`, p(word) depends on the word before. A dummy's prior does not, and it clears that context.
     """
 
     lexicon: Lexicon = eqx.field(static=True)
@@ -47,6 +50,7 @@ class ShortlistB(DiscreteModel):
     prior_weight: Parameter = parameter(1.0)
     unknown: Parameter = parameter(1e-6, "probability")
     vowelless: Parameter = parameter(1e-3, "probability")
+    bigram: Parameter = parameter(None)
 
     @property
     def cycles(self) -> int:
@@ -63,6 +67,10 @@ class ShortlistB(DiscreteModel):
     def step(self, now: Moment) -> State:
         steps = jnp.round(now.time).astype(int) + 1
         words, dummies, ends = self._candidates(steps)
+        if self.bigram is not None:
+            # A candidate's probability is the derivative of the log total with respect to its log score.
+            shares = jax.grad(self._total, (0, 1))(words, dummies, ends)
+            return {"word": shares[0], "unknown": shares[1].sum(0)}
         by_length = self._by_length(words, dummies)
         before, after = _forward(by_length), _backward(by_length, ends)
         starts, total = np.arange(len(self.evidence)), after[0]
@@ -85,7 +93,7 @@ class ShortlistB(DiscreteModel):
         evidence = self.sharpness * jnp.asarray(self.evidence)[starts, gate]
         evidence = jnp.where(gate[:, None] >= 0, evidence - evidence.max(-1, keepdims=True), 0.0)
 
-        prior = jax.nn.log_softmax(self.prior_weight * jnp.asarray(self.lexicon.log_frequencies()))
+        prior = self._priors()[0] if self.bigram is None else jnp.zeros(len(self.lexicon))
         table = jnp.pad(evidence.T, [(0, 1), (0, longest)])
         words = prior[:, None] + sum(table[column, o : o + segments] for o, column in enumerate(spelt.T))
 
@@ -113,31 +121,48 @@ class ShortlistB(DiscreteModel):
         real = [logsumexp(words[lengths == n], 0) if n in lengths else none for n in range(1, len(dummies) + 1)]
         return logsumexp(jnp.stack([jnp.stack(real), dummies]), 0)
 
+    def _priors(self) -> jax.Array:
+        """Log probabilities by context and word. Without a bigram there is one context."""
+        scores = self.lexicon.log_frequencies()[None] if self.bigram is None else self.bigram
+        return jax.nn.log_softmax(self.prior_weight * jnp.asarray(scores))
+
+    def _total(self, words: jax.Array, dummies: jax.Array, ends: jax.Array) -> jax.Array:
+        """The log total of all paths."""
+        if self.bigram is None:
+            return _backward(self._by_length(words, dummies), ends)[0]
+        priors, lasts = self._priors(), np.arange(1, len(dummies) + 1)[:, None] == self._lengths()
+
+        def extend(reached: jax.Array, scores: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            """`reached` is by place, from the current segment onward, and by the word that ends there."""
+            here, entering = logsumexp(reached[0]), logsumexp(reached[0][:, None] + priors, 0)
+            new = jnp.column_stack([jnp.where(lasts, entering + scores[0], _NO_PATH), here + scores[1]])
+            onward = jnp.pad(reached[1:], [(0, 1), (0, 0)], constant_values=_NO_PATH)
+            return logsumexp(jnp.stack([onward, new]), 0), here
+
+        first = jnp.full((len(dummies), len(priors)), _NO_PATH).at[0, -1].set(0.0)
+        beyond, inside = jax.lax.scan(extend, first, (words.T, dummies.T))
+        return logsumexp(jnp.where(ends[:-1], jnp.append(inside, logsumexp(beyond, 1)), _NO_PATH))
+
     def best_paths(self, count: int = 5) -> list[tuple[tuple[str, ...], float]]:
         """The most probable paths through the whole input, with their probabilities. A dummy is a `?` a segment."""
-        count = positive_count("count", count)
+        count, segments = positive_count("count", count), len(self.evidence)
+        spare = max(1 << (segments - 1).bit_length(), 16) - segments  # so that a few programs serve all lengths
+        padded = dataclasses.replace(self, evidence=np.pad(self.evidence, [(0, spare), (0, 0), (0, 0)]))
         with jax.enable_x64():
-            words, dummies, total = jax.device_get(_whole_input(in_working_precision(self)))
-        lengths = self._lengths()
-        best: list[list[tuple[float, tuple[str, ...]]]] = [[(0.0, ())]]
-        for end in range(1, len(self.evidence) + 1):
-            longer: list[tuple[float, tuple[str, ...]]] = []
-            for start in range(end):
-                fitting = np.flatnonzero(lengths == end - start)
-                last = [
-                    (words[w, start], self.lexicon.words[w])
-                    for w in fitting[np.argsort(-words[fitting, start])[:count]]
-                ]
-                last.append((dummies[end - start - 1, start], UNKNOWN * (end - start)))
-                longer += [(before + score, (*path, word)) for before, path in best[start] for score, word in last]
-            best.append(heapq.nlargest(count, longer))
-        return [(path, float(np.exp(score - total))) for score, path in best[-1] if score > IMPOSSIBLE]
+            *scores, total = jax.device_get(_whole_input(in_working_precision(padded), np.array(segments)))
+        paths = best_in_lattice(*scores, self._lengths(), segments, count)
+        return [
+            (tuple(self.lexicon.words[w] if w >= 0 else UNKNOWN * -w for w in path), float(np.exp(score - total)))
+            for score, path in paths
+            if score > IMPOSSIBLE
+        ]
 
 
 @eqx.filter_jit
-def _whole_input(model: ShortlistB) -> tuple[jax.Array, jax.Array, jax.Array]:
-    words, dummies, ends = model._candidates(model.cycles)
-    return words, dummies, _backward(model._by_length(words, dummies), ends)[0]
+def _whole_input(model: ShortlistB, segments: jax.Array) -> tuple[jax.Array, ...]:
+    words, dummies, ends = model._candidates(segments * model.evidence.shape[1])
+    priors = jnp.zeros((1, len(words))) if model.bigram is None else model._priors()
+    return words, dummies, priors, model._total(words, dummies, np.arange(len(ends)) == segments)
 
 
 def _forward(by_length: jax.Array) -> jax.Array:
@@ -172,6 +197,7 @@ def shortlist_b(
     symbols: Sequence[str] | None = None,
     continuum: str | None = None,
     vowels: Iterable[str] = VOWELS,
+    bigram: Any = None,
     **parameters: Any,
 ) -> ShortlistB:
     """A `ShortlistB` for one stretch of continuous speech.
@@ -183,6 +209,7 @@ def shortlist_b(
         symbols: The phonemes of the evidence's columns, as in `multinomial_phonemes`.
         continuum: For a text, such as `"pb5"`.
         vowels: The phonemes that count as vowels. By default those of TRACE and ARPAbet.
+        bigram: In place of the frequencies, log probabilities by previous word and word, as from `bigram_model`.
         parameters: `sharpness` (a gain on the evidence), `prior_weight`, `unknown` and `vowelless`.
     """
     lexicon, evidence, symbols = heard(lexicon, evidence, symbols, continuum, continuous=True)
@@ -190,4 +217,5 @@ def shortlist_b(
         raise DataError(f"The evidence has shape {evidence.shape}, but should be by segment, gate and phoneme.")
     lexicon.spelt(symbols)  # names any unknown phoneme now
     gated = evidence.reshape(len(evidence), -1, len(symbols))
-    return ShortlistB(lexicon, symbols, tuple(sorted(set(vowels) & set(symbols))), gated).set(parameters)
+    vowels, bigram = tuple(sorted(set(vowels) & set(symbols))), checked_bigram(bigram, lexicon)
+    return ShortlistB(lexicon, symbols, vowels, gated, bigram=bigram).set(parameters)

@@ -14,7 +14,7 @@ from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import as_key, as_start
-from dnfsim.models.cues.circuit import DURATION, VALUE
+from dnfsim.models.cues.circuit import VALUE
 
 _FIRST_HEARING = 25  # steps, by which the peak in working memory has settled
 _MEASURES = ["categories", "talkers/output", "rate", "rate/total"]
@@ -40,12 +40,12 @@ def remember(network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, pr
     return by_token
 
 
-def categorise(network: Network, inputs: Inputs, traces: np.ndarray, seed: int, progress: bool) -> Run:
+def categorise(network: Network, inputs: Inputs, traces: np.ndarray, duration: int, seed: int, progress: bool) -> Run:
     """All tokens through all stages, each starting from a trace of recent speech to which it adds nothing."""
     network = network.set({"working memory to recent.strength": 0.0})
     return map_rows(
         _hear_token,
-        Batch(network, plan(network, DURATION, measure=_MEASURES), as_start(None), as_key(seed)),
+        Batch(network, plan(network, duration, measure=_MEASURES), as_start(None), as_key(seed)),
         lambda rows: ({path: v[rows] for path, v in inputs.items()}, len(traces) + rows, traces[rows]),
         len(traces),
         run=footprint(network),

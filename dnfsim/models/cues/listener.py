@@ -10,14 +10,15 @@ import pandas as pd
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.network import Network
-from dnfsim.models.cues import hearing
-from dnfsim.models.cues.circuit import REACH, SOUND, TRACE_WIDTH, VALUE, Knowledge, bumps, circuit, cue_value
+from dnfsim.models.cues import hearing, learning, preloading
+from dnfsim.models.cues.circuit import CONTEXT_DELAY, DURATION, REACH, VALUE, Knowledge, circuit, cue_value, sound
 from dnfsim.models.cues.classifier import train_layer
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
 
 Identify = Literal["block", "running", "given"]
 _WAYS = ("block", "running", "given")
+_MEMORIES = ("preloaded", "online")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Listener:
 
     Attributes:
         network: The circuit, which simulates, sweeps and fits like any other model.
-        knowledge: What was preloaded into it.
+        knowledge: Its memories, shifts and output layer.
         cues: The cues' names.
         centre: Each cue's mean over the training tokens.
         scale: Each cue's standard deviation over them.
         talkers: The known talkers, in the order of their nodes.
         categories: The categories, in the order of their units.
+        contexts: The known second contexts, if it compensates for one.
         shifts_out_of_range: How many stored shifts were beyond the adjustment field, and held at its edge.
     """
 
@@ -42,17 +44,32 @@ class Listener:
     scale: np.ndarray
     talkers: pd.Index
     categories: pd.Index
+    contexts: pd.Index | None
     shifts_out_of_range: int
 
     @classmethod
-    def train(cls, tokens: Tokens, *, compensate: bool = True, progress: bool = True) -> "Listener":
-        """Preload the talkers' memories and shifts, and train the output layer on the shifted tokens.
+    def train(
+        cls,
+        tokens: Tokens,
+        *,
+        compensate: bool = True,
+        memory: Literal["preloaded", "online"] = "preloaded",
+        values: Mapping[str, Any] | None = None,
+        progress: bool = True,
+    ) -> "Listener":
+        """Give the circuit the talkers' memories and shifts, and train the output layer on the shifted tokens.
 
         Args:
-            tokens: The training tokens. Nothing else informs the listener.
-            compensate: If false, every talker's shift is 0.
+            tokens: The training tokens. Nothing else informs the listener. If they have contexts, it compensates
+                for those as well.
+            compensate: If false, every shift is 0.
+            memory: `"preloaded"` works memories and shifts out arithmetically. With `"online"`, a circuit with
+                empty memories hears the tokens once, in order, and is told each one's talker and category.
+            values: New values by path, for the circuit and for the one that learns online.
             progress: Whether to show a progress bar.
         """
+        if memory not in _MEMORIES:
+            raise ModelError(f"There is no kind of memory {memory!r}. {suggestion(memory, _MEMORIES)}")
         # Numbered by first appearance, so that renaming changes nothing.
         talker_of, talkers = pd.factorize(pd.Index(tokens.talkers))
         category_of, categories = pd.factorize(pd.Index(tokens.categories))
@@ -62,18 +79,35 @@ class Listener:
             raise DataError(f"The cue {tokens.cues[cue]!r} has no value in any training token. Leave it out.")
         varies = np.nanmax(tokens.values, 0) > np.nanmin(tokens.values, 0)
         centre, scale = np.nanmean(tokens.values, 0), np.where(varies, np.nanstd(tokens.values, 0), 1.0)
-        values = np.clip((tokens.values - centre) / scale, -REACH, REACH)
+        heard = np.clip((tokens.values - centre) / scale, -REACH, REACH)
+        context_of, contexts = (None, None) if tokens.contexts is None else pd.factorize(pd.Index(tokens.contexts))
 
-        means = pd.DataFrame(values).groupby(talker_of).mean().to_numpy()
-        wanted = np.nan_to_num(np.nanmean(values, 0) - means) * compensate
-        shifts = np.clip(wanted, -REACH, REACH)
-        # Hebbian learning with a talker's node on settles at that talker's mean pattern.
-        patterns = [np.nan_to_num(bumps(VALUE, values[talker_of == t], TRACE_WIDTH)) for t in range(len(talkers))]
-        traces = np.stack([pattern.mean(0) for pattern in patterns], axis=-1)
-        layer = train_layer(np.nan_to_num(values + shifts[talker_of]), category_of, progress)
-        knowledge = Knowledge(traces, shifts, *layer)
-        held = int((shifts != wanted).sum())
-        return cls(circuit(knowledge), knowledge, tokens.cues, centre, scale, talkers, categories, held)
+        values = dict(values or {})
+        if memory == "online":
+            learner = learning.learning_circuit(len(tokens.cues), len(talkers), len(categories), _count(contexts))
+            own = {path: value for path, value in values.items() if path.partition("[")[0] in learner.parameters()}
+            traces, wanted = learning.learn(learner.set(own), heard, talker_of, category_of, context_of, progress)
+        else:
+            own, traces = {}, preloading.traces(heard, talker_of)
+            wanted = preloading.shifts(heard, talker_of, context_of)
+        # Each shift gets the room that those before it leave in the adjustment field.
+        shifts: list[np.ndarray] = []
+        for each in wanted:
+            room = REACH - sum(np.abs(earlier).max(0) for earlier in shifts)
+            shifts.append(np.clip(each * compensate, -room, room))
+        held = sum(int((kept != each * compensate).sum()) for kept, each in zip(shifts, wanted, strict=True))
+        shifted = heard + sum(each[rows] for each, rows in zip(shifts, (talker_of, context_of), strict=False))
+        knowledge = Knowledge(
+            traces, shifts[0], *train_layer(np.nan_to_num(shifted), category_of, progress), *shifts[1:]
+        )
+        network = circuit(knowledge)
+        shared = {p: v for p, v in values.items() if p not in own or p.partition("[")[0] in network.parameters()}
+        return cls(network.set(shared), knowledge, tokens.cues, centre, scale, talkers, categories, contexts, held)
+
+    @property
+    def duration(self) -> int:
+        """The steps that `network` takes for one token."""
+        return DURATION + (0 if self.contexts is None else CONTEXT_DELAY)
 
     def set(self, values: Mapping[str, Any]) -> "Listener":
         """A copy with new values for parameters of the circuit."""
@@ -90,20 +124,23 @@ class Listener:
         return np.abs(self.standardise(tokens)) > REACH
 
     def exactly_shifted(self, tokens: Tokens) -> np.ndarray:
-        """What perfect fields would make of the tokens: each cue plus its true talker's shift."""
+        """What perfect fields would make of the tokens: each cue plus the shifts of its true talker and context."""
         talker = self.talkers.get_indexer(pd.Index(tokens.talkers))
         shifts = np.where(talker[:, None] >= 0, self.knowledge.shifts[talker], 0.0)
+        if self.knowledge.context_shifts is not None:
+            shifts = shifts + self._context_nodes(tokens)[:, :-1] @ self.knowledge.context_shifts
         return np.clip(self.standardise(tokens), -REACH, REACH) + shifts
+
+    def _context_nodes(self, tokens: Tokens) -> np.ndarray:
+        if self.contexts is None or tokens.contexts is None:
+            raise DataError("The listener compensates for a second context, but the tokens have none. Give context=.")
+        return np.eye(len(self.contexts) + 1)[self.contexts.get_indexer(pd.Index(tokens.contexts))]
 
     def inputs(self, tokens: Tokens) -> dict[str, np.ndarray]:
         """The tokens, with their talkers given, as `conditions` for a sweep or a fit of `network`."""
-        values = self.standardise(tokens)
         own_node = self.talkers.get_indexer(pd.Index(tokens.talkers))[:, None] == np.arange(len(self.talkers))
-        return {
-            "sound.position": np.nan_to_num(np.clip(values, -REACH, REACH)),
-            "sound.amplitude": np.where(np.isnan(values), 0.0, SOUND),
-            "told.values": np.where(own_node, 1.0, -1.0),
-        }
+        context = {} if self.contexts is None else {"context.values": self._context_nodes(tokens)}
+        return sound(self.standardise(tokens)) | {"told.values": np.where(own_node, 1.0, -1.0)} | context
 
     def hear(self, tokens: Tokens, *, identify: Identify = "block", seed: int = 0, progress: bool = True) -> Responses:
         """Run tokens through the fields. A block is all of one talker's tokens, in order.
@@ -131,7 +168,7 @@ class Listener:
             traces = hearing.remember(self.network, inputs, blocks, seed, progress)
             if identify == "block":
                 traces = traces[pd.Series(np.arange(len(tokens))).groupby(blocks).transform("max")]
-        runs = hearing.categorise(self.network, inputs, traces, seed, progress)
+        runs = hearing.categorise(self.network, inputs, traces, self.duration, seed, progress)
         if not runs.ok.all():
             raise ModelError(f"The circuit diverged on {(~runs.ok).sum()} tokens. Weaken its excitation.")
         nodes = np.asarray(runs["talkers/output"])
@@ -146,3 +183,7 @@ class Listener:
             missing=np.isnan(values),
             out_of_range=self.out_of_range(tokens),
         )
+
+
+def _count(labels: pd.Index | None) -> int:
+    return 0 if labels is None else len(labels)

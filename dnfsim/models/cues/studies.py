@@ -11,7 +11,7 @@ from dnfsim.engine.probes import View
 from dnfsim.fitting.fit import fit
 from dnfsim.fitting.observations import Observations
 from dnfsim.fitting.result import Fit
-from dnfsim.models.cues.circuit import DURATION, cue_value
+from dnfsim.models.cues.circuit import cue_value
 from dnfsim.models.cues.listener import Listener
 from dnfsim.models.cues.tokens import Tokens
 from dnfsim.sweeping.grid import sweep
@@ -19,7 +19,7 @@ from dnfsim.sweeping.grid import sweep
 
 def sweep_accuracy(listener: Listener, tokens: Tokens, grid: Mapping[str, Any]) -> xr.DataArray:
     """Accuracy on the tokens, for every combination of the values in `grid`."""
-    runs = sweep(listener.network, grid, DURATION, conditions=listener.inputs(tokens), measure="categories")
+    runs = sweep(listener.network, grid, listener.duration, conditions=listener.inputs(tokens), measure="categories")
     intended = xr.DataArray(listener.categories.get_indexer(pd.Index(tokens.categories)), dims="condition")
     right = runs["categories"].fillna(0).argmax("category") == intended
     return right.where(runs["status"] == "ok").mean("condition", skipna=False).rename("accuracy")
@@ -29,7 +29,7 @@ def fit_transform(listener: Listener, tokens: Tokens, free: Mapping[str, tuple[f
     """Tune the fields, by gradient through their dynamics, until they give each cue plus its exact shift."""
     exact = Observations(
         {"compensated": listener.exactly_shifted(tokens)},
-        DURATION,
+        listener.duration,
         measure={"compensated": _compensated},
         conditions=listener.inputs(tokens),
     )

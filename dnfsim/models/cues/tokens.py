@@ -20,12 +20,14 @@ class Tokens:
         categories: Each token's category.
         talkers: Each token's talker.
         cues: The cues' names.
+        contexts: Each token's second context, such as the vowel after a consonant, if there is one.
     """
 
     values: np.ndarray
     categories: np.ndarray
     talkers: np.ndarray
     cues: tuple[str, ...]
+    contexts: np.ndarray | None = None
 
     @classmethod
     def from_table(
@@ -34,6 +36,7 @@ class Tokens:
         *,
         category: str,
         talker: str,
+        context: str | None = None,
         cues: Sequence[str] | None = None,
         exclude: Sequence[str] = (),
         log: bool = False,
@@ -45,13 +48,14 @@ class Tokens:
             table: From `read_table`, or a pandas table.
             category: The column of categories.
             talker: The column of talkers.
+            context: The column of a second context to compensate for.
             cues: The columns of cues. By default, every other numeric column that is not in `exclude`.
             exclude: Columns that are no cues.
             log: Take the logarithm of every cue.
             missing: A number that stands for "not measured", such as 0.
         """
         table = table if isinstance(table, Table) else Table.from_frame(table)
-        roles = [table.name(category), table.name(talker)]
+        roles = [table.name(role) for role in (category, talker, context) if role is not None]
         if cues is None:
             others = {*roles, *map(table.name, exclude)}
             cues = [name for name in table.numeric_columns() if name not in others]
@@ -59,7 +63,7 @@ class Tokens:
         if not names:
             raise DataError(f"{table.source} has no column of numbers to use as a cue.")
         if twice := [name for name in roles + names if (roles + names).count(name) > 1]:
-            raise DataError(f"The column {twice[0]!r} is used twice. Category, talker and cues must all differ.")
+            raise DataError(f"The column {twice[0]!r} is used twice. Each has one role.")
         values = np.stack([table.numbers(name) for name in names], axis=1)
         if missing is not None:
             values[values == missing] = np.nan
@@ -70,14 +74,16 @@ class Tokens:
                     f"out, use no log scale, or declare it a missing value (--missing {values[row, cue]:g})."
                 )
             values = np.log(values)
-        return cls(values, table.labels(category), table.labels(talker), tuple(names))
+        contexts = None if context is None else table.labels(context)
+        return cls(values, table.labels(category), table.labels(talker), tuple(names), contexts)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Tokens":
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        return Tokens(self.values[rows], self.categories[rows], self.talkers[rows], self.cues)
+        contexts = None if self.contexts is None else self.contexts[rows]
+        return Tokens(self.values[rows], self.categories[rows], self.talkers[rows], self.cues, contexts)
 
     def held_out_third(self, seed: int = 0) -> np.ndarray:
         """A mask that selects a random third of each category, and as nearly a third of each talker's share of it."""

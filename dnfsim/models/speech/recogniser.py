@@ -1,0 +1,169 @@
+"""From any model's states to words. This is a small research baseline, and no speech recogniser for real use."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dnfsim.analysis.linear import Decoder
+from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.datasets.articulation import articulatory_features
+from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.phonology import SILENCE
+from dnfsim.engine.batching import progress_bar
+from dnfsim.models.language import bigram_model
+from dnfsim.models.shortlist import shortlist_b
+from dnfsim.models.speech.hmm import viterbi
+
+_HOP = 10
+_UNITS, _SEARCHES = ("phones", "articulation"), ("shortlist", "viterbi")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recogniser:
+    """Linear decoders of every frame, with the words that they were trained on. Make one with `Recogniser.train`.
+
+    Attributes:
+        decoders: By target. `values` has each phone's value of each.
+        lags: The milliseconds from a frame to the states that it is decoded from.
+        durations: The mean frames of each phone, and of a pause.
+        lexicon: Every pronunciation of every training word, with its count.
+        bigram: Of the training sentences.
+    """
+
+    decoders: dict[str, Decoder]
+    values: pd.DataFrame
+    lags: tuple[int, ...]
+    durations: dict[str, float]
+    lexicon: Lexicon
+    bigram: np.ndarray
+
+    @classmethod
+    def train(
+        cls,
+        states: Sequence[Any],
+        phones: pd.DataFrame,
+        *,
+        units: Literal["phones", "articulation"] = "phones",
+        lags: Sequence[int] = (-30, 0, 30, 60),
+    ) -> "Recogniser":
+        """From the states of some utterances, with a frame every 10 ms, and their `phone_table`.
+
+        Args:
+            states: For each utterance, an array by frame and unit.
+            phones: Its rows say which utterances to train on.
+            units: Decode phones, or each of the `articulatory_features` by itself.
+            lags: The states that make up a decoder's input, in milliseconds from the frame.
+        """
+        if units not in _UNITS:
+            raise ModelError(f"There are no units {units!r}. {suggestion(units, _UNITS)}")
+        if "word" not in phones or phones.empty or (units == "articulation" and "manner" not in phones):
+            raise DataError("The table needs phones with their words, and ARPAbet for articulation: see phone_table.")
+        labels: dict[Any, np.ndarray] = {
+            number: _labels(states, number, own) for number, own in phones.groupby("utterance")
+        }
+        frames = np.concatenate([_stacked(states[number], lags) for number in labels])
+        heard = np.concatenate(list(labels.values()))
+        pauses = sum(int(np.diff(own == SILENCE, prepend=False, append=False).sum()) // 2 for own in labels.values())
+        if not pauses:
+            raise DataError("The training utterances have no pause, so silence cannot be learned.")
+        counts = pd.concat([phones["phone"].value_counts(), pd.Series({SILENCE: pauses})])
+        durations = (pd.Series(heard).value_counts() / counts).dropna().sort_index()
+        values = articulatory_features().reindex(durations.index).fillna(SILENCE)
+        values = values if units == "articulation" else pd.DataFrame({"phone": durations.index}, durations.index)
+        decoders = {
+            str(name): Decoder.train(frames, own[heard], penalty=100.0, steps=60) for name, own in values.items()
+        }
+        tokens = phones.groupby(["utterance", "token"]).agg(word=("word", "first"), form=("phone", tuple))
+        forms = Counter((word, form) for word, form in tokens.to_numpy() if set(form) <= set(durations.index))
+        lexicon = Lexicon(list(forms), list(forms.values()))
+        bigram = bigram_model(lexicon, sentences(phones))
+        return cls(decoders, values, tuple(lags), dict(durations.items()), lexicon, bigram)  # type: ignore[arg-type]
+
+    def evidence(self, states: Any) -> np.ndarray:
+        """One utterance's log likelihoods, by frame and phone: the decoders' probabilities over their priors.
+
+        Articulatory features are taken to be independent. They are not, so the sum of n is divided by sqrt(n).
+        """
+        frames = _stacked(states, self.lags)
+        ratios = [
+            (own.log_probabilities(frames) - np.log(own.shares))[:, np.searchsorted(own.labels, self.values[name])]
+            for name, own in self.decoders.items()
+        ]
+        return np.sum(ratios, axis=0) / np.sqrt(len(ratios))
+
+    def transcribe(
+        self,
+        states: Sequence[Any],
+        *,
+        search: Literal["shortlist", "viterbi"] = "shortlist",
+        bigram: bool = True,
+        segments: pd.DataFrame | None = None,
+        sharpness: float = 0.3,
+        progress: bool = True,
+    ) -> list[list[str]]:
+        """The words of each utterance. Shortlist B gives a row of `?` for a stretch that fits no word.
+
+        Args:
+            states: For each utterance, an array by frame and unit.
+            search: Shortlist B over segments, or the Viterbi search over frames.
+            bigram: Whether a word's probability depends on the one before.
+            segments: For Shortlist B, a table with each phone's `utterance`, `onset` and `offset`, if those are
+                known. Otherwise a Viterbi search with no lexicon finds them.
+            sharpness: The weight of a frame's evidence. Neighbouring frames repeat each other, so it is below 1.
+            progress: Whether to show a progress bar.
+        """
+        if search not in _SEARCHES:
+            raise ModelError(f"There is no search {search!r}. {suggestion(search, _SEARCHES)}")
+        evidence, priors = [sharpness * self.evidence(each) for each in states], self.bigram if bigram else None
+        if search == "viterbi":
+            paths = viterbi(self.lexicon, self.durations, bigram=priors).best_paths(evidence, progress)
+            return [[word for word, _ in path] for path in paths]
+        spans = self._segments(evidence) if segments is None else _spans(segments, len(states))
+        spoken = np.array(list(self.durations)) != SILENCE
+        symbols, words = [symbol for symbol in self.durations if symbol != SILENCE], []
+        with progress_bar(len(states), "Shortlist B", "utterance", progress) as bar:
+            for frames, own in zip(evidence, spans, strict=True):
+                summed = np.array([frames[first:stop, spoken].sum(0) for first, stop in own])
+                best = shortlist_b(self.lexicon, summed, symbols=symbols, bigram=priors).best_paths(1) if own else []
+                words.append(list(best[0][0]) if best else [])
+                bar.update()
+        return words
+
+    def _segments(self, evidence: Sequence[np.ndarray]) -> list[list[tuple[int, int]]]:
+        """Each phone's first frame and the one after its last, when any phone may follow any other."""
+        loop = viterbi(Lexicon([(symbol, (symbol,)) for symbol in self.durations]), self.durations, pause=0)
+        spans = []
+        for frames, path in zip(evidence, loop.best_paths(evidence, False), strict=True):
+            stops = [*(first for _, first in path[1:]), len(frames)]
+            spans.append([(first, stop) for (phone, first), stop in zip(path, stops, strict=False) if phone != SILENCE])
+        return spans
+
+
+def sentences(phones: pd.DataFrame) -> list[list[str]]:
+    """The words of each utterance that a `phone_table` has rows for."""
+    return [own.drop_duplicates("token")["word"].tolist() for _, own in phones.groupby("utterance")]
+
+
+def _stacked(states: Any, lags: Sequence[int]) -> np.ndarray:
+    states = np.reshape(states, (len(states), -1))
+    return np.hstack([states[np.clip(np.arange(len(states)) + lag // _HOP, 0, len(states) - 1)] for lag in lags])
+
+
+def _spans(phones: pd.DataFrame, count: int) -> list[list[tuple[int, int]]]:
+    frames = (phones[["onset", "offset"]] * 1000 / _HOP).round().astype(int)
+    return [list(frames[phones["utterance"] == number].itertuples(False, None)) for number in range(count)]
+
+
+def _labels(states: Sequence[Any], number: Any, phones: pd.DataFrame) -> np.ndarray:
+    """The phone at each frame of an utterance."""
+    spans = _spans(phones.assign(utterance=0), 1)[0]
+    if number >= len(states) or spans[-1][0] > len(states[number]):
+        raise DataError(f"The phones of utterance {number} do not fit the states. Give a frame every {_HOP} ms.")
+    labels = np.full(len(states[number]), SILENCE, object)
+    for (first, stop), phone in zip(spans, phones["phone"], strict=True):
+        labels[first:stop] = phone
+    return labels
