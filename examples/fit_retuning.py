@@ -20,9 +20,10 @@ from examples import retuning
 from examples.study import run
 
 EXPOSURES, WIDTH = (2, 6, 10, 16), 30
+LEAD = "-------a"  # so that the trial ends while TRACE's response is still graded, and before one phoneme has won
 PERIODS = {"all 60 trials": 60, "first 12 trials": 12}
 FREE: dict[str, dict[str, tuple[float, float]]] = {
-    "Hebbian TRACE": {"learning_rate": (0.005, 0.5), "readout.k": (1, 20)},
+    "Hebbian TRACE": {"learning_rate": (0.005, 0.5), "readout.k": (1, 30)},
     "belief updating": {"kappa": (0.5, 100), "sd": (0.2, 1)},
     "error learning": {"learning_rate": (0.005, 0.5), "sd": (0.2, 1)},
 }
@@ -60,9 +61,9 @@ def sessions(model: dnf.Model, table: pd.DataFrame) -> tuple[pd.DataFrame, np.nd
         session = {"session": f"{exposures} {group}", "exposures": exposures, "group": group}
         words = retuning.exposure("end of words", str(group), int(str(exposures)))
         rows += [session | {"word": word, "teaching": 1, "step": 0, "said_s": 0, "said_sh": 0} for word in words]
-        rows += [session | {"word": "-asi-", "teaching": 0} | row for row in own.to_dict("records")]  # type: ignore[operator]
+        rows += [session | {"word": f"{LEAD}s", "teaching": 0} | row for row in own.to_dict("records")]  # type: ignore[operator]
     trials = pd.DataFrame(rows)
-    *sounds, sh = model.encode("input", [*trials["word"], "-aSi-"])[1]
+    *sounds, sh = model.encode("input", [*trials["word"], f"{LEAD}S"])[1]
     shares = np.where(trials["teaching"], 0, 0.5 + (trials["step"] - 15.5 + intercept / slope) / WIDTH)[:, None, None]
     return trials, (1 - shares) * np.array(sounds) + shares * sh
 
@@ -71,7 +72,7 @@ def fitted(name: str, table: pd.DataFrame, steps: int) -> tuple[dnf.Fit, pd.Seri
     """A fit, and the shifts that it predicts."""
     model = retuning.MODELS[name]()
     if isinstance(model, dnf.Trace):
-        model = model.watching(["s", "S"], layer="phoneme", choice="forced", slice=6, k=7)
+        model = model.set({"f_slices": 60}).watching(["s", "S"], layer="phoneme", choice="forced", slice=18, k=7)
     (trials, sounds), (duration, signal) = sessions(model, table), retuning.response(model)
     choices = dnf.Choices({"s": "said_s", "S": "said_sh"}, probability=signal)
     data = dnf.Trials(

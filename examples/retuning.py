@@ -16,7 +16,8 @@ from examples.study import run
 
 # Made-up words in TRACE's phonemes. Each frame has one of the two fricatives, and is no word with the other.
 FRAMES = {"s": ["bal^", "dugi", "kr^p", "tiba"], "S": ["gad^", "puli", "br^k", "lita"]}
-NONWORDS = {"s": ["ipru", "ardu", "itku", "^gbu"], "S": ["ikru", "abtu", "idpu", "^tgu"]}
+# These match no word more than another, since TRACE would learn from a partial match.
+NONWORDS = {"s": ["ipra", "atra", "igra", "^dka"], "S": ["ikra", "abra", "itka", "^gra"]}
 NEW_WORDS = ["las", "laS"]
 BLEND, CYCLES = "{s?S}", 70
 WORDS = [word for own, frames in FRAMES.items() for frame in frames for word in (frame + own, own + frame[::-1])]

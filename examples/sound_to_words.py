@@ -30,7 +30,7 @@ def study(corpus: str, snr: float, saved: str, utterances: int) -> pd.DataFrame:
 
     def states(sounds: list[dnf.Recording]) -> list[Any]:
         spectra = [dnf.log_mel(each) for each in sounds]
-        return dnf.load(saved).states(spectra) if saved else spectra
+        return dnf.load(saved).states(spectra) if saved else [dnf.loudness(each, 50) for each in spectra]
 
     heard = {"clean": states(test), f"{snr:g} dB": states([each.with_noise(snr, i) for i, each in enumerate(test)])}
     said, rates = dnf.sentences(unknown), {}

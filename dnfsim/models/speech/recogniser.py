@@ -118,16 +118,18 @@ class Recogniser:
         """
         if search not in _SEARCHES:
             raise ModelError(f"There is no search {search!r}. {suggestion(search, _SEARCHES)}")
-        evidence, priors = [sharpness * self.evidence(each) for each in states], self.bigram if bigram else None
+        evidence, priors = [self.evidence(each) for each in states], self.bigram if bigram else None
         if search == "viterbi":
-            paths = viterbi(self.lexicon, self.durations, bigram=priors).best_paths(evidence, progress)
+            paths = viterbi(self.lexicon, self.durations, bigram=priors, sharpness=sharpness).best_paths(
+                evidence, progress
+            )
             return [[word for word, _ in path] for path in paths]
         spans = self._segments(evidence) if segments is None else _spans(segments, len(states))
         spoken = np.array(list(self.durations)) != SILENCE
         symbols, words = [symbol for symbol in self.durations if symbol != SILENCE], []
         with progress_bar(len(states), "Shortlist B", "utterance", progress) as bar:
             for frames, own in zip(evidence, spans, strict=True):
-                summed = np.array([frames[first:stop, spoken].sum(0) for first, stop in own])
+                summed = sharpness * np.array([frames[first:stop, spoken].sum(0) for first, stop in own])
                 best = shortlist_b(self.lexicon, summed, symbols=symbols, bigram=priors).best_paths(1) if own else []
                 words.append(list(best[0][0]) if best else [])
                 bar.update()
@@ -149,7 +151,9 @@ def sentences(phones: pd.DataFrame) -> list[list[str]]:
 
 
 def _stacked(states: Any, lags: Sequence[int]) -> np.ndarray:
+    """Each unit is standardised within the utterance, without which any noise that is new defeats the decoders."""
     states = np.reshape(states, (len(states), -1))
+    states = (states - states.mean(0)) / (states.std(0) + 0.2 * states.std(0).mean() + 1e-12)
     return np.hstack([states[np.clip(np.arange(len(states)) + lag // _HOP, 0, len(states) - 1)] for lag in lags])
 
 
