@@ -25,7 +25,7 @@ def _cores() -> int:
 def cosivina(
     python: str, folder: Path, field: Field, pairs: np.ndarray, stack: contextlib.ExitStack
 ) -> Callable[[], np.ndarray]:
-    """cosivina_python's final states for rows of excitation and width. Its processes stay up, so numba compiles once."""
+    """Final states for rows of excitation and width. The processes stay up, so that numba compiles once."""
     command = [python, str(Path(__file__).with_name("cosivina_worker.py")), str(folder)]
     shares = np.array_split(pairs, min(_cores(), len(pairs)))
     workers: list[Any] = [

@@ -56,12 +56,12 @@ def sessions(model: dnf.Model, table: pd.DataFrame) -> tuple[pd.DataFrame, np.nd
     """For each group, its exposure and then a row of counts for each step; and the input of every row."""
     intercept, slope, _ = regression(table)[0]
     counts = table.groupby(["exposures", "group", "step"])["s"].agg(said_s="sum", said_sh=lambda s: (1 - s).sum())
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[Any, Any]] = []
     for (exposures, group), own in counts.reset_index().groupby(["exposures", "group"]):
         session = {"session": f"{exposures} {group}", "exposures": exposures, "group": group}
         words = retuning.exposure("end of words", str(group), int(str(exposures)))
         rows += [session | {"word": word, "teaching": 1, "step": 0, "said_s": 0, "said_sh": 0} for word in words]
-        rows += [session | {"word": f"{LEAD}s", "teaching": 0} | row for row in own.to_dict("records")]  # type: ignore[operator]
+        rows += [session | {"word": f"{LEAD}s", "teaching": 0} | row for row in own.to_dict("records")]
     trials = pd.DataFrame(rows)
     *sounds, sh = model.encode("input", [*trials["word"], f"{LEAD}S"])[1]
     shares = np.where(trials["teaching"], 0, 0.5 + (trials["step"] - 15.5 + intercept / slope) / WIDTH)[:, None, None]

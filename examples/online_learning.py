@@ -43,7 +43,7 @@ def study(every: int) -> pd.DataFrame:
         train, test = train[::every], test[::every]
         listeners = {kind: dnf.Listener.train(train, **options) for kind, options in CIRCUITS.items()}
         scores[name] = {kind: listener.hear(test, identify="given").accuracy for kind, listener in listeners.items()}
-        scores[name] |= dnf.cue_baselines(train, test)["accuracy"].to_dict()  # type: ignore[arg-type]
+        scores[name] |= dnf.cue_baselines(train, test)["accuracy"].to_dict()
     return pd.DataFrame(scores).T
 
 

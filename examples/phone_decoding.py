@@ -93,4 +93,4 @@ def draw(results: dict[str, dict[str, Any]], curves: Axes, matrix: Axes, carry: 
 
 if __name__ == "__main__":
     options = {"corpus": speech.CORPUS, "steps": 3500, "saved": "", "utterances": 0}
-    run(__doc__, "phone_decoding", study, draw, report=lambda r: figures(r).round(2).to_string(), panels=3, **options)  # type: ignore[arg-type]
+    run(__doc__, "phone_decoding", study, draw, report=lambda r: figures(r).round(2).to_string(), panels=3, **options)

@@ -58,4 +58,4 @@ def draw(table: pd.DataFrame, *panels: Axes) -> None:
 
 if __name__ == "__main__":
     options = {"corpus": speech.CORPUS, "snr": 10.0, "saved": "", "utterances": 0}
-    run(__doc__, "sound_to_words", study, draw, report=report, panels=2, **options)  # type: ignore[arg-type]
+    run(__doc__, "sound_to_words", study, draw, report=report, panels=2, **options)

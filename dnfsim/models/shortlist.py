@@ -149,8 +149,10 @@ class ShortlistB(DiscreteModel):
         spare = max(1 << (segments - 1).bit_length(), 16) - segments  # so that a few programs serve all lengths
         padded = dataclasses.replace(self, evidence=np.pad(self.evidence, [(0, spare), (0, 0), (0, 0)]))
         with jax.enable_x64():
-            *scores, total = jax.device_get(_whole_input(in_working_precision(padded), np.array(segments)))
-        paths = best_in_lattice(*scores, self._lengths(), segments, count)
+            words, dummies, priors, total = jax.device_get(
+                _whole_input(in_working_precision(padded), jnp.array(segments))
+            )
+        paths = best_in_lattice(words, dummies, priors, self._lengths(), segments, count)
         return [
             (tuple(self.lexicon.words[w] if w >= 0 else UNKNOWN * -w for w in path), float(np.exp(score - total)))
             for score, path in paths

@@ -42,13 +42,17 @@ def frame_states(
     found: dict[int, np.ndarray] = {}
     with progress_bar(len(inputs), "listening", "input", progress) as bar:
         for length in map(int, np.unique(lengths)):
-            numbers = np.flatnonzero(lengths == length)
+            numbers = np.flatnonzero(lengths == length).tolist()
             padded = np.zeros((len(numbers), length, *shape))
             for room, number in zip(padded, numbers, strict=True):
                 room[: len(inputs[number])] = inputs[number]
             leaves[paths.entries(model)[path].leaf] = padded[0]
             times = onset + frame * np.arange(1, length + 1)
-            own = {"record": {"states": signal}, "times": times, "seed": jax.random.fold_in(as_key(seed), length)}
+            own: dict[str, Any] = {
+                "record": {"states": signal},
+                "times": times,
+                "seed": jax.random.fold_in(as_key(seed), length),
+            }
             runs = sweep(
                 jax.tree.unflatten(structure, leaves), {path: padded}, times[-1], progress=False, **own | options
             )

@@ -5,6 +5,7 @@ import pandas as pd
 import scipy
 
 from dnfsim.analysis.linear import Decoder
+from dnfsim.core.errors import DataError
 from dnfsim.models.cues import preloading
 from dnfsim.models.cues.tokens import Tokens
 
@@ -25,7 +26,11 @@ def cue_baselines(train: Tokens, test: Tokens) -> pd.DataFrame:
     centre, spread = np.nanmean(train.values, 0), np.nanstd(train.values, 0)
     known, heard = ((each.values - centre) / np.where(spread > 0, spread, 1.0) for each in (train, test))
     categories, names = pd.factorize(pd.Index(train.categories))
-    factors = [(train.talkers, test.talkers), *([] if train.contexts is None else [(train.contexts, test.contexts)])]
+    if train.cues != test.cues or (train.contexts is None) != (test.contexts is None):
+        raise DataError("The training and test tokens need the same cues, and a second context in both or neither.")
+    factors = [(train.talkers, test.talkers)]
+    if train.contexts is not None and test.contexts is not None:
+        factors.append((train.contexts, test.contexts))
     levels = [pd.Index(own).unique() for own, _ in factors]
     numbers = [[level.get_indexer(pd.Index(own)) for own in pair] for level, pair in zip(levels, factors, strict=True)]
     shifts = preloading.shifts(known, numbers[0][0], numbers[1][0] if len(numbers) > 1 else None)

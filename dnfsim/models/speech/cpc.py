@@ -41,6 +41,7 @@ class PredictiveLSTM(DiscreteModel):
     linear map predicts each of the next 12. Its signals are `hidden` and `cell`; `input` holds the frames.
     """
 
+    _: dataclasses.KW_ONLY
     input: Parameter = parameter()
     centre: Parameter = parameter()
     scale: Parameter = parameter(kind="positive")

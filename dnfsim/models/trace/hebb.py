@@ -66,6 +66,8 @@ class HebbTrace(Trace):
 
 def hebb_trace(*arguments: Any, **options: Any) -> HebbTrace:
     """A `HebbTrace`. It takes the arguments of `trace`, and `learning_rate`, `learning_threshold` and `learning`."""
-    own = {name: options.pop(name) for name in ("learning_rate", "learning_threshold", "learning") if name in options}
+    own: dict[str, Any] = {
+        name: options.pop(name) for name in ("learning_rate", "learning_threshold", "learning") if name in options
+    }
     plain = trace(*arguments, **options)
     return HebbTrace(**{field.name: getattr(plain, field.name) for field in dataclasses.fields(plain)}).set(own)
