@@ -50,6 +50,7 @@ _MODULES = {
     "models.speech.hmm": ["Viterbi", "viterbi"],
     "models.speech.recogniser": ["Recogniser", "sentences"],
     "models.trace.hebb": ["HebbTrace", "hebb_trace"],
+    "explorer.server": ["Explorer", "explore"],
     "io.labelled": ["to_xarray"],
     "io.tables": ["read_table"],
     "sweeping.designs": ["Paired", "latin_hypercube", "sobol"],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import proportions, run
+from examples.study import effort, proportions, run
 
 A, B = -10.0, 10.0
 EXCITATION = {"young": 9.0, "old": 19.0}
@@ -60,5 +60,5 @@ if __name__ == "__main__":
         "a_not_b",
         study,
         lambda table, ax: proportions(table, ax).set(xlabel="trial", ylabel="correct reaches", title="A-not-B"),
-        participants=300,
+        participants=effort(300, quick=40),
     )

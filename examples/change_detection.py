@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import proportions, run
+from examples.study import effort, proportions, run
 
 SET_SIZES, COLOURS, REPEATS = (1, 2, 3, 4, 5, 6), 9, 2
 
@@ -88,5 +88,5 @@ if __name__ == "__main__":
         "change_detection",
         study,
         lambda table, ax: proportions(table, ax).set(ylabel="correct answers", title="Change detection"),
-        participants=300,
+        participants=effort(300, quick=6),
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 CONTEXTS = [dnf.Context("k", "t", 0.5, after="s"), dnf.Context("t", "k", 0.5, after="S")]
 STEMS = {"s": "k^pri", "S": "p^sti"}  # of "caprice" and "pastiche"
@@ -55,4 +55,4 @@ def draw(answers: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "coarticulation", study, draw, report=report, panels=2, steps=9)
+    run(__doc__, "coarticulation", study, draw, report=report, panels=2, steps=effort(9, quick=5))

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 
 def winner(view: dnf.View) -> object:
@@ -60,4 +60,12 @@ def draw(result: tuple[pd.DataFrame, pd.DataFrame], ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "english_words", study, draw, report=report, words=500, lexicon=20_000)
+    run(
+        __doc__,
+        "english_words",
+        study,
+        draw,
+        report=report,
+        words=effort(500, quick=20),
+        lexicon=effort(20_000, quick=500),
+    )

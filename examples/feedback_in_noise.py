@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from scipy.special import log_ndtr, ndtri, softmax
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 NOISE = (0.5, 1.0, 1.5, 2.0)
 FEEDBACK = {"feedback off": 0.0, "feedback on": 0.03}
@@ -111,4 +111,4 @@ def draw(table: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "feedback_in_noise", study, draw, report=report, panels=4, trials=600, lexicon="")
+    run(__doc__, "feedback_in_noise", study, draw, report=report, panels=4, trials=effort(600, quick=8), lexicon="")

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 VOT = dnf.Axis("VOT", 61, bounds=(-30, 90), unit="ms")
 PHONEME = dnf.Categories("phoneme", ["b", "p"])
@@ -44,4 +44,4 @@ def draw(table: pd.DataFrame, left: Axes, right: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "field_to_pool", study, draw, panels=2, sounds=20)
+    run(__doc__, "field_to_pool", study, draw, panels=2, sounds=effort(20, quick=4))

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 SUPPORTS = dict.fromkeys(["auditory", "visual"], np.linspace(0.1, 0.9, 5))
 FREE = {f"{source}.supports": (1e-6, 1 - 1e-6) for source in SUPPORTS}
@@ -70,7 +70,9 @@ def fits(table: pd.DataFrame) -> dict[str, dnf.Fit]:
         "multinomial IA": (multinomial(), direct, 2, {"response.prior[1]": (-5, 5)}),
     }
     return {
-        name: dnf.fit(model, dnf.Trials(table, likelihood, cycles, conditions=conditions), FREE | more, steps=600)
+        name: dnf.fit(
+            model, dnf.Trials(table, likelihood, cycles, conditions=conditions), FREE | more, steps=effort(600, quick=5)
+        )
         for name, (model, likelihood, cycles, more) in models.items()
     }
 
@@ -98,4 +100,4 @@ def draw(result: tuple[pd.DataFrame, pd.DataFrame], *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_audiovisual", study, draw, report=report, panels=4, observers=5)
+    run(__doc__, "fit_audiovisual", study, draw, report=report, panels=4, observers=effort(5, quick=1))

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from scipy.stats import circstd, vonmises
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 HUE, LOCATION = dnf.Axis("hue", 36, circular=True, bounds=(-np.pi, np.pi), unit="rad"), dnf.Axis("location", 6)
 DURATION, SIZES = 30, (1, 2, 4, 6)
@@ -77,7 +77,7 @@ def mixture(errors: np.ndarray, others: np.ndarray) -> dict[str, float]:
 
 
 def study(repeats: int) -> tuple[dnf.Fit, pd.DataFrame]:
-    table = dnf.dataset("bays2009")
+    table = dnf.dataset("bays2009")[:: effort(1, quick=40)].copy()
     table["error"] = wrapped((table["response"] - table["target"]).to_numpy())
     data = dnf.Trials(
         table,
@@ -87,9 +87,9 @@ def study(repeats: int) -> tuple[dnf.Fit, pd.DataFrame]:
         items={"display.position": colours(repeats, 0)},
         repeats=repeats,
     )
-    result = dnf.fit(model(), data, FREE, starts=4, steps=150)
+    result = dnf.fit(model(), data, FREE, starts=4, steps=effort(150, quick=2), errors=effort(True, quick=False))
 
-    rng, displays, rows = np.random.default_rng(1), colours(4000, 1), {}
+    rng, displays, rows = np.random.default_rng(1), colours(effort(4000, quick=20), 1), {}
     temperature, sd = (result.estimates[f"likelihood.{name}"] for name in ("temperature", "sd"))
     for size in SIZES:
         own = table[table["set_size"] == size]
@@ -118,4 +118,4 @@ def draw(result: tuple[dnf.Fit, pd.DataFrame], *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_colour_memory", study, draw, report=report, panels=4, repeats=500)
+    run(__doc__, "fit_colour_memory", study, draw, report=report, panels=4, repeats=effort(500, quick=4))

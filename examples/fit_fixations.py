@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 ROLES = ["Target", "Cohort", "Rhyme", "Unrelated"]
 DISPLAYS = [
@@ -49,13 +49,13 @@ class Fixations(dnf.TimeCourses):
 
 def study(starts: int) -> tuple[dnf.Fit, pd.DataFrame]:
     words = [display.split(", ") for display in DISPLAYS]
-    model = dnf.trace(dnf.english_lexicon(200, include=np.ravel(words).tolist()), f_slices=66)
+    model = dnf.trace(dnf.english_lexicon(effort(200, quick=5), include=np.ravel(words).tolist()), f_slices=66)
     model = model.watching(dict(zip(ROLES, words[0], strict=True)), choice="forced", k=7)
     items = {"input": [model.say(target) for target, *_ in words], "readout.items": DISPLAYS}
     data = dnf.Trials(
         dnf.dataset("allopenna1998"), Fixations("time_ms", "readout/probability", time_scale=12), 120, items=items
     )
-    result = dnf.fit(model, data, FREE, starts=starts)
+    result = dnf.fit(model, data, FREE, starts=starts, steps=effort(300, quick=2), errors=effort(True, quick=False))
     return result, dnf.predictions(result)
 
 
@@ -74,4 +74,4 @@ def draw(result: tuple[dnf.Fit, pd.DataFrame], ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_fixations", study, draw, report=report, starts=8)
+    run(__doc__, "fit_fixations", study, draw, report=report, starts=effort(8, quick=1))

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 PLACE, SOUND = dnf.Axis("place", 33, bounds=(-8, 8)), dnf.Categories("sound", ["back", "front"])
 SIDES = np.array([-1, 1])
@@ -103,7 +103,7 @@ def choices(table: pd.DataFrame) -> pd.DataFrame:
             model.set({"lexical.strength": 0}),
             {path: own for path, own in free.items() if path != "lexical.strength"},
         )
-        results = [dnf.fit(start, data, own) for start, own in ((model, free), without)]
+        results = [dnf.fit(start, data, own, steps=effort(300, quick=10)) for start, own in ((model, free), without)]
         scores[make.__name__] = [dnf.cross_validate(result, by="subject").attrs["loss"] for result in results]
     return pd.DataFrame(scores, ["with the word", "without"]).T
 
@@ -123,11 +123,14 @@ def timed(table: pd.DataFrame, make: Any, repeats: int) -> dnf.Fit:
         "likelihood.contaminant": (0, 0.2),
     }
     data = dnf.Trials(table, likelihood, 120, conditions=conditions, repeats=repeats)
-    return dnf.fit(model, data, free | noise | timing, starts=4, steps=200)
+    return dnf.fit(
+        model, data, free | noise | timing, starts=4, steps=effort(200, quick=2), errors=effort(True, quick=False)
+    )
 
 
 def study(repeats: int) -> tuple[pd.DataFrame, dict[str, dnf.Fit]]:
     table = trials()
+    table = table[table["subject"].isin(table["subject"].unique()[: effort(None, quick=2)])]
     return choices(table), {make.__name__: timed(table, make, repeats) for make in (field, network)}
 
 
@@ -147,4 +150,4 @@ def draw(result: tuple[pd.DataFrame, dict[str, dnf.Fit]], *panels: Axes) -> None
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_ganong", study, draw, report=report, panels=4, repeats=300)
+    run(__doc__, "fit_ganong", study, draw, report=report, panels=4, repeats=effort(300, quick=4))

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 
 import dnfsim as dnf
 from examples import retuning
-from examples.study import run
+from examples.study import effort, run
 
 EXPOSURES, WIDTH = (2, 6, 10, 16), 30
 LEAD = "-------a"  # so that the trial ends while TRACE's response is still graded, and before one phoneme has won
@@ -121,4 +121,13 @@ def draw(result: tuple[pd.DataFrame, dict[str, Any]], *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_retuning", study, draw, report=report, panels=2, steps=30, models=",".join(FREE))
+    run(
+        __doc__,
+        "fit_retuning",
+        study,
+        draw,
+        report=report,
+        panels=2,
+        steps=effort(30, quick=10),
+        models=effort(",".join(FREE), quick="error learning"),
+    )

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 import dnfsim as dnf
 from dnfsim.datasets.public import VOWELS
 from dnfsim.models.cues.circuit import cue_value
-from examples.study import run
+from examples.study import effort, run
 
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
 FIELDS = {
@@ -102,7 +102,9 @@ def one_fit(table: pd.DataFrame, compensate: bool, steps: int) -> dict[str, floa
 
 def study(steps: int) -> pd.DataFrame:
     table = dnf.dataset("hillenbrand1995")
-    return pd.DataFrame({"uncompensated": one_fit(table, False, steps), "talker's shift": one_fit(table, True, steps)})
+    table = table[table["talker"].isin(table["talker"].unique()[: effort(None, quick=3)])]
+    kinds = effort({"uncompensated": False}, quick={}) | {"talker's shift": True}
+    return pd.DataFrame({name: one_fit(table, compensate, steps) for name, compensate in kinds.items()})
 
 
 def draw(scores: pd.DataFrame, ax: Axes) -> None:
@@ -110,4 +112,4 @@ def draw(scores: pd.DataFrame, ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_vowels", study, draw, report=lambda scores: scores.round(4).to_string(), steps=8)
+    run(__doc__, "fit_vowels", study, draw, report=lambda scores: scores.round(4).to_string(), steps=effort(8, quick=1))

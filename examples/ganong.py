@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 CONTEXTS = {"blood": "l^d", "plug": "l^g"}
 
@@ -58,4 +58,4 @@ def draw(answers: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "ganong", study, draw, report=report, panels=3, steps=9)
+    run(__doc__, "ganong", study, draw, report=report, panels=3, steps=effort(9, quick=5))

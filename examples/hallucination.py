@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import proportions, run
+from examples.study import effort, proportions, run
 
 OTHER = dict(zip("pbtdkg", "bpdtgk", strict=True))
 TIMES_DEFAULT = [0, 0.5, 1, 2, 4, 8, 16]
@@ -61,4 +61,4 @@ def draw(rates: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "hallucination", study, draw, report=report, panels=2, words=100)
+    run(__doc__, "hallucination", study, draw, report=report, panels=2, words=effort(100, quick=2))

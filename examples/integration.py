@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from scipy.special import expit
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 MODELS = {"FLMP": dnf.flmp, "two-layer network": dnf.two_layer_network}
 RESPONSES = {"four": {"i, rising": "++", "i, falling": "+-", "u, rising": "-+", "u, falling": "--"}, "two": ["u", "i"]}
@@ -56,4 +56,4 @@ def draw(results: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]], *panels:
 
 
 if __name__ == "__main__":
-    run(__doc__, "integration", study, draw, report=report, panels=2, steps=400)
+    run(__doc__, "integration", study, draw, report=report, panels=2, steps=effort(400, quick=5))

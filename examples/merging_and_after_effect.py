@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 import dnfsim as dnf
 from dnfsim.models.cues.circuit import DURATION, SOUND, VALUE, Knowledge, circuit
-from examples.study import run
+from examples.study import effort, run
 
 SHIFT = 1.0
 HEARD = dnf.PeakPosition("normalised", "compensated")
@@ -65,5 +65,5 @@ if __name__ == "__main__":
         draw,
         report=lambda r: f"{r[0].round(2)}\n{r[1].round(2)}",
         panels=2,
-        points=21,
+        points=effort(21, quick=11),
     )

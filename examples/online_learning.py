@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 CIRCUITS: dict[str, dict[str, Any]] = {
     "no shifts": {"compensate": False},
@@ -39,7 +39,7 @@ def splits() -> dict[str, tuple[dnf.Tokens, dnf.Tokens]]:
 
 def study(every: int) -> pd.DataFrame:
     scores = {}
-    for name, (train, test) in splits().items():
+    for name, (train, test) in list(splits().items())[: effort(None, quick=1)]:
         train, test = train[::every], test[::every]
         listeners = {kind: dnf.Listener.train(train, **options) for kind, options in CIRCUITS.items()}
         scores[name] = {kind: listener.hear(test, identify="given").accuracy for kind, listener in listeners.items()}
@@ -49,8 +49,19 @@ def study(every: int) -> pd.DataFrame:
 
 def draw(scores: pd.DataFrame, left: Axes, right: Axes) -> None:
     for ax, rows in ((left, scores[:2]), (right, scores[2:])):
-        rows.T.plot(ax=ax, marker="o", linestyle="", rot=30, ylabel="accuracy")
+        ax.plot(rows.columns, rows.T, "o", label=rows.index)
+        ax.tick_params(axis="x", rotation=30)
+        ax.set(ylabel="accuracy")
+        ax.legend(ax.lines, rows.index)
 
 
 if __name__ == "__main__":
-    run(__doc__, "online_learning", study, draw, report=lambda scores: scores.round(3).to_string(), panels=2, every=1)
+    run(
+        __doc__,
+        "online_learning",
+        study,
+        draw,
+        report=lambda scores: scores.round(3).to_string(),
+        panels=2,
+        every=effort(1, quick=19),
+    )

@@ -4,8 +4,11 @@ Hillenbrand, Getty, Clark & Wheeler (1995), Acoustic characteristics of American
 Chodroff & Wilson (2018), Predictability of stop consonant phonetics across talkers, Linguistics Vanguard 4(s2).
 """
 
+import pandas as pd
+
 import dnfsim as dnf
 from dnfsim.datasets.public import VOWELS
+from examples.study import effort, run
 
 
 def hillenbrand() -> dnf.Tokens:
@@ -20,17 +23,24 @@ def isolated_stops() -> dnf.Tokens:
     return dnf.Tokens.from_table(table, category="category", talker="talker", cues=cues, log=True)
 
 
-def main() -> None:
-    print(f"{'table':16}{'compensation':14}accuracy  exact shift  talker right")
-    for load in (hillenbrand, isolated_stops):
-        tokens = load()
+def study(every: int) -> pd.DataFrame:
+    rows = {}
+    for load in (hillenbrand, isolated_stops)[effort(0, quick=1) :]:
+        tokens = load()[::every]
         is_test = tokens.held_out_third()
         raw, listener = (dnf.Listener.train(tokens[~is_test], compensate=on) for on in (False, True))
         for name, who, identify in (("none", raw, "given"), ("given", listener, "given"), ("block", listener, "block")):
             heard = who.hear(tokens[is_test], identify=identify)
-            scores = f"{heard.accuracy:8.3f}{heard.arithmetic_accuracy:13.3f}{heard.talker_identification:14.3f}"
-            print(f"{load.__name__:16}{name:14}{scores}")
+            rows[load.__name__, name] = heard.accuracy, heard.arithmetic_accuracy, heard.talker_identification
+    return pd.DataFrame(rows, ["accuracy", "exact shift", "talker right"]).T
 
 
 if __name__ == "__main__":
-    main()
+    run(
+        __doc__,
+        "other_tables",
+        study,
+        lambda table, ax: table["accuracy"].unstack(sort=False).plot.bar(ax=ax, rot=0, ylabel="accuracy"),
+        report=lambda table: table.round(3).to_string(),
+        every=effort(1, quick=100),
+    )

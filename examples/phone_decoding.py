@@ -16,10 +16,10 @@ from matplotlib.axes import Axes
 
 import dnfsim as dnf
 from examples import speech
-from examples.study import run
+from examples.study import effort, run
 
-LAGS = np.arange(-300, 501, 20)
-MIDDLE = np.arange(20, 101, 20)
+LAGS = np.arange(-300, 501, effort(20, quick=200))
+MIDDLE = np.arange(20, 101, effort(20, quick=200))
 
 
 def contexts(phones: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -92,5 +92,5 @@ def draw(results: dict[str, dict[str, Any]], curves: Axes, matrix: Axes, carry: 
 
 
 if __name__ == "__main__":
-    options = {"corpus": speech.CORPUS, "steps": 3500, "saved": "", "utterances": 0}
+    options = {"corpus": speech.CORPUS, "steps": effort(3500, quick=2), "saved": "", "utterances": effort(0, quick=9)}
     run(__doc__, "phone_decoding", study, draw, report=lambda r: figures(r).round(2).to_string(), panels=3, **options)

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 # Made-up words in TRACE's phonemes. Each frame has one of the two fricatives, and is no word with the other.
 FRAMES = {"s": ["bal^", "dugi", "kr^p", "tiba"], "S": ["gad^", "puli", "br^k", "lita"]}
@@ -77,4 +77,4 @@ def draw(changes: pd.DataFrame, ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "retuning", study, draw, report=report, count=10)
+    run(__doc__, "retuning", study, draw, report=report, count=effort(10, quick=8))

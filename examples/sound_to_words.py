@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 import dnfsim as dnf
 from examples import speech
-from examples.study import run
+from examples.study import effort, run
 
 SEARCHES: dict[str, dict[str, Any]] = {
     "Shortlist B": {"bigram": False},
@@ -57,5 +57,5 @@ def draw(table: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    options = {"corpus": speech.CORPUS, "snr": 10.0, "saved": "", "utterances": 0}
+    options = {"corpus": speech.CORPUS, "snr": 10.0, "saved": "", "utterances": effort(0, quick=5)}
     run(__doc__, "sound_to_words", study, draw, report=report, panels=2, **options)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import dnfsim as dnf
-from examples.study import proportions, run
+from examples.study import effort, proportions, run
 
 WORDS, BLOCKS, IN_VIEW = 6, 8, (2, 3)
 FEATURES = 6.0 * np.arange(WORDS) + 3  # of each word's object
@@ -68,5 +68,5 @@ if __name__ == "__main__":
         "word_learning",
         study,
         lambda table, ax: proportions(table, ax).set(ylabel="looks at the named object", title="Word learning"),
-        participants=300,
+        participants=effort(300, quick=12),
     )

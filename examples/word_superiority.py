@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import run
+from examples.study import effort, run
 
 EXPOSURES = [4, 8, 12, 15, 20, 25]
 VOWELS = "aeiou"
@@ -67,4 +67,4 @@ def draw(accuracy: pd.DataFrame, ax: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "word_superiority", study, draw, report=report, words=200)
+    run(__doc__, "word_superiority", study, draw, report=report, words=effort(200, quick=10))

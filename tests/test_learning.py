@@ -9,7 +9,6 @@ from scipy import stats
 
 import dnfsim as dnf
 from dnfsim.cli.main import main
-from examples import merging_and_after_effect, predictive_coding, retuning
 from tests.models import assert_gradients_match
 
 
@@ -44,23 +43,6 @@ def test_the_shifts_of_talkers_and_contexts_are_found_and_applied(memory):
     heard = listener.hear(tokens[10:70], identify="block")
     assert heard.accuracy == heard.talker_identification == 1
     np.testing.assert_allclose(heard.compensated, listener.exactly_shifted(tokens[10:70]), atol=0.05)
-
-
-def test_near_voices_merge_and_a_trace_of_the_adjustment_lingers():
-    peaks, errors = merging_and_after_effect.study(11)
-    assert peaks.iloc[2] > 0.3 * peaks.index[2]
-    assert abs(peaks.iloc[-1]) < 0.05
-    assert errors[0].abs().max() < 0.02
-    assert errors[4].iloc[0] > 2 * errors[4].iloc[-1] > 0.05
-
-
-@pytest.mark.parametrize("name", retuning.MODELS)
-def test_retuning_carries_over_to_new_words_and_needs_words(name):
-    changes = retuning.log_odds(retuning.MODELS[name](), ["end of words", "start of words", "nonwords"], 8)
-    assert changes.loc["end of words", "s"] > 0.2 > -0.2 > changes.loc["end of words", "S"]
-    assert changes.loc["nonwords"].abs().max() < 0.1 * changes.loc["end of words"].abs().min()
-    start, end = (changes["s"] - changes["S"])[["start of words", "end of words"]]
-    assert {"belief updating": 0.9 < start / end < 1.1, "error learning": abs(start) < 0.02}.get(name, 0 < start < end)
 
 
 def test_hebbian_trace_that_does_not_learn_is_trace(tmp_path):
@@ -123,9 +105,3 @@ def test_two_levels_of_predictive_coding_settle_at_the_posterior_mean(x64, seed)
     surprise = np.linalg.solve(lower.T @ middle @ lower + np.diag(1 / precise), heard - prior @ upper @ lower)
     np.testing.assert_allclose(run["r1"], prior @ upper + middle @ lower @ surprise, atol=1e-8)
     np.testing.assert_allclose(run["r2"], prior + upper @ lower @ surprise / 1.5, atol=1e-8)
-
-
-def test_an_expected_word_evokes_less_error_but_more_activation():
-    means = predictive_coding.study(100).mean()
-    assert means["predictive coding", "expected"] < 0.5 * means["predictive coding", "unexpected"]
-    assert means["activation feedback", "expected"] > means["activation feedback", "unexpected"]

@@ -24,6 +24,7 @@ LAYERS = [
     ["models"],
     ["formats"],
     ["plot"],
+    ["explorer"],
     ["cli"],
 ]
 

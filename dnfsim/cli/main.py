@@ -282,6 +282,24 @@ def trace(**options: Any) -> Report:
 
 
 @_command
+@_model
+@_set
+@_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1; by default any that is free.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def explore(**options: Any) -> Report:
+    """Move sliders while MODEL runs, in a browser on this machine. Ctrl-C ends it.
+
+    \b
+    Example:
+      dnfsim explore ring --out my-ring.dnf
+    """
+    from dnfsim.cli.models import explore_model
+
+    return explore_model(**options)
+
+
+@_command
 @click.argument("model", required=False)
 def info(model: str | None, seed: int) -> Report:
     """Show versions and devices, and the signals, paths and values of MODEL.

@@ -1,10 +1,14 @@
-"""`dnfsim run` and `dnfsim info`."""
+"""`dnfsim run`, `explore` and `info`."""
 
+import contextlib
+import time
+import webbrowser
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import click
 import jax
 import numpy as np
 
@@ -43,6 +47,21 @@ def run_model(
     status = data["status"].item()
     report = {"out": str(out), "status": status, "shapes": {name: list(v.shape) for name, v in run.values.items()}}
     return report, f"{steps} steps, status {status}. Wrote {len(run.values)} recordings at {len(saved)} steps to {out}."
+
+
+def explore_model(model: str, settings: Sequence[str], out: Path, port: int, no_browser: bool, seed: int) -> Report:
+    """Serve the live page until Ctrl-C."""
+    from dnfsim.explorer.server import explore
+
+    explorer = explore(model_from(model, settings), out=output_path(out, (".dnf",)), port=port, seed=seed, title=model)
+    with contextlib.suppress(KeyboardInterrupt), explorer:
+        click.echo(f"Exploring at {explorer.url}\nCtrl-C ends it.", err=True)
+        if not no_browser:
+            webbrowser.open(explorer.url)
+        while True:
+            time.sleep(1)
+    saved = list(map(str, explorer.saved))
+    return {"url": explorer.url, "saved": saved}, f"Saved {', '.join(saved) or 'nothing'}."
 
 
 def describe_model(model: str | None) -> Report:

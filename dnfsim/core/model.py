@@ -21,6 +21,20 @@ from dnfsim.core.random import named_key
 
 State = dict[str, Any]
 
+_MOST_LINES = 40
+
+
+def summary(values: Any) -> str:
+    """A few numbers as they are, and more by their shape and range."""
+    if isinstance(values, jax.core.Tracer):
+        return f"traced, of shape {values.shape}"
+    array = np.asarray(values)
+    if array.size > 8:
+        return (
+            f"array of shape {array.shape}, from {np.fmin.reduce(array, None):.4g} to {np.fmax.reduce(array, None):.4g}"
+        )
+    return str(array.astype(str).astype(float).tolist() if array.dtype.kind == "f" else array.tolist())
+
 
 @dataclasses.dataclass(frozen=True)
 class Moment:
@@ -157,9 +171,17 @@ class Model(eqx.Module):
         return {path: entry.value for path, entry in paths.entries(self).items()}
 
     def __str__(self) -> str:
-        values = {path: np.asarray(value) for path, value in self.parameters().items()}
-        lines = [f"  {p} = {v.tolist() if v.size <= 8 else f'array of shape {v.shape}'}" for p, v in values.items()]
+        lines = [f"  {path} = {summary(value)}" for path, value in self.parameters().items()]
         return "\n".join([f"{type(self).__name__} with parameters", *lines])
+
+    def __repr__(self) -> str:
+        lines = str(self).splitlines()
+        hidden = f"  and {len(lines) - _MOST_LINES} more: use print"
+        return "\n".join(lines if len(lines) <= _MOST_LINES + 1 else [*lines[:_MOST_LINES], hidden])
+
+    def links(self) -> list[tuple[str, str, float]]:
+        """For diagrams: what feeds what, with a number whose sign says whether it excites."""
+        return []
 
     def get(self, path: str) -> Any:
         """The value of one parameter."""

@@ -120,6 +120,11 @@ class Network(Flow):
         with blame(name, self.parts[name]):
             return self, self.parts[name].encode(inside, texts)
 
+    def links(self) -> list[tuple[str, str, float]]:
+        ends = [(link.source, link.target, float(np.mean(link.strength))) for link in self.connections.values()]
+        ends += [(link.gate, link.target, 0.0) for link in self.connections.values() if link.gate]
+        return [(source.partition("/")[0], target.partition("/")[0], sign) for source, target, sign in ends]
+
     def memory(self) -> list[str]:
         return [name for name in jax.eval_shape(self.initial_state) if self.parts[name].is_memory()]
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import numpy as np
 
-from dnfsim.core.axes import Axes
+from dnfsim.core.axes import Axes, describe
 from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.core.model import State
+from dnfsim.core.model import State, summary
 
 DIVERGENCE_LIMIT = 1e9
 
@@ -69,6 +70,15 @@ class Run(eqx.Module):
         if name not in self.values:
             raise ModelError(f"{name!r} was not recorded or measured; see record=. {suggestion(name, self.values)}")
         return self.values[name]
+
+    def __repr__(self) -> str:
+        one = not isinstance(self.status, jax.core.Tracer) and np.ndim(self.status) == 0
+        ending = f"to time {float(self.final.time):g}: {Status(int(self.status)).name.lower()}" if one else "in a batch"
+        lines = [f"Run {ending}"]
+        for name, axes in self.axes:
+            where = " x ".join(["time"] * (name in self.recorded) + [describe(axes)] * bool(axes))
+            lines.append(f"  {name}{f' on {where}' if where else ''}: {summary(self.values[name])}")
+        return "\n".join(lines)
 
     @property
     def ok(self) -> jax.Array:

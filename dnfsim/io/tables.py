@@ -16,6 +16,7 @@ import pandas as pd
 
 from dnfsim.core.errors import DataError, suggestion
 from dnfsim.io import numbers
+from dnfsim.io.workbooks import read_sheets
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_BEFORE_HEADER = 100
@@ -144,14 +145,16 @@ def _numeric(cells: np.ndarray) -> bool:
 
 
 def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
-    """Read a UTF-8 text table whose cells are separated by commas, semicolons, tabs, bars or spaces.
+    """Read an `.xlsx` workbook, or UTF-8 text whose cells are separated by commas, semicolons, tabs, bars or spaces.
 
     Args:
         path: The file.
         columns: Columns that it must have. The header is the first row with all of them, so a title above
-            it does no harm. Empty rows, and repeats of the header, are dropped.
+            it does no harm. Empty rows, and repeats of the header, are dropped. Of a workbook's sheets, the one
+            with these columns is read.
     """
-    source, wanted, lines = os.fspath(path), list(columns), _lines(path)
+    source, wanted = os.fspath(path), list(columns)
+    lines = _lines(path, wanted)
     table = _below_header(source, lines, *_find_header(source, lines, wanted))
     for column in wanted:
         table.name(column)
@@ -173,7 +176,8 @@ def read_list(path: str | os.PathLike[str], headings: Iterable[str], unheaded: l
         headings: What its columns may be called. A header has two of these, or has one and is the first row.
         unheaded: The names for the columns if there is no header. Rows may then leave out all but the first.
     """
-    source, headings, lines = os.fspath(path), list(headings), _lines(path)
+    source, headings = os.fspath(path), list(headings)
+    lines = _lines(path, headings)
     first, separator, header = _find_header(source, lines, headings)
     known, is_top = sum(_key(cell) in headings for cell in header), not "".join(lines[:first]).strip(" \t\n,;")
     if known > 1 or (known and is_top and not any(map(numbers.readings, header))):
@@ -189,13 +193,25 @@ def read_list(path: str | os.PathLike[str], headings: Iterable[str], unheaded: l
     return Table(source, tuple(unheaded), np.array(cells, object), np.array([line for line, _ in body]), separator)
 
 
-def _lines(path: str | os.PathLike[str]) -> list[str]:
+def _lines(path: str | os.PathLike[str], wanted: list[str]) -> list[str]:
     try:
+        if Path(path).suffix.lower() in (".xlsx", ".xlsm"):
+            return _best_sheet(os.fspath(path), wanted)
         return list(io.StringIO(Path(path).read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+
+
+def _best_sheet(source: str, wanted: list[str]) -> list[str]:
+    """The lines of the one sheet that has most of the wanted columns."""
+    sheets, keys = read_sheets(source), set(map(_key, wanted))
+    found = {name: len(keys & set(map(_key, _find_header(source, lines, wanted)[2]))) for name, lines in sheets.items()}
+    best = [name for name, count in found.items() if count == max(found.values())]
+    if len(best) > 1:
+        raise DataError(f"{source} has the sheets {', '.join(map(repr, best))}, and any could be meant. Keep one.")
+    return sheets[best[0]] if best else []
 
 
 def _below_header(source: str, lines: list[str], first: int, separator: str, header: list[str]) -> Table:

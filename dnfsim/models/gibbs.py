@@ -44,6 +44,9 @@ class GibbsSampler(DiscreteModel):
     def signals(self) -> dict[str, Axes]:
         return {name: self.network.parts[name].axes for name in (self._lower, "word")}
 
+    def links(self) -> list[tuple[str, str, float]]:
+        return self.network.links()
+
     def initial_state(self) -> State:
         return {name: jnp.zeros(self.network.parts[name].shape) for name in (self._lower, "word")}
 

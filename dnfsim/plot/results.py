@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from dnfsim.plot.fields import label, require_dimensions
+from dnfsim.plot.fields import label, require_dimensions, titled
+from dnfsim.plot.units import legend
 from dnfsim.sweeping.regimes import REGIMES
 
 _COLOURS = ("#f0f0f0", "#56b4e9", "#0072b2", "#e69f00", "#cc79a7", "#000000")  # Okabe & Ito's, for colour-blind readers
@@ -15,13 +16,34 @@ _COLOURS = ("#f0f0f0", "#56b4e9", "#0072b2", "#e69f00", "#cc79a7", "#000000")  #
 
 def sweep_map(data: xr.DataArray, ax: Axes | None = None) -> Axes:
     """One measure over two swept parameters. Runs that failed stay blank."""
-    require_dimensions(data, 2)
+    data = require_dimensions(data, 2)
     ax = ax or plt.gca()
     across, up = data.dims
     data = data.sortby([across, up])
-    ax.figure.colorbar(ax.pcolormesh(data[across], data[up], data.T), ax=ax, label=data.name)
-    ax.set(xlabel=label(data, across), ylabel=label(data, up))
-    return ax
+    mesh = ax.pcolormesh(data[across], data[up], data.T, rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax).set_label(str(data.name), parse_math=False)
+    return titled(ax, label(data, across), label(data, up), None)
+
+
+def sweep_curves(data: xr.DataArray, ax: Axes | None = None) -> Axes:
+    """One measure along the first swept parameter, with a line for each value of any second.
+
+    Over repeats, a line is their mean, within a band from their 10th to their 90th percentile.
+    """
+    repeated = isinstance(data, xr.DataArray) and "repeat" in data.dims
+    data = require_dimensions(data, max(min(np.ndim(data) - repeated, 2), 1) + repeated)
+    ax, (across, *others) = ax or plt.gca(), (name for name in data.dims if name != "repeat")
+    data = data.sortby(across)
+    for own in data.transpose(others[0], ...) if others else [data]:
+        (line,) = ax.plot(own[across], own.mean("repeat") if repeated else own, marker=".")
+        if repeated:
+            ax.fill_between(own[across], *own.quantile([0.1, 0.9], "repeat"), color=line.get_color(), alpha=0.2, lw=0)
+    if others:
+        legend(
+            ax,
+            [f"{others[0]} = {v:g}" if isinstance(v, float | int) else str(v) for v in data[others[0]].values.tolist()],
+        )
+    return titled(ax, label(data, across), data.name, None)
 
 
 def regimes(data: xr.Dataset | xr.DataArray, ax: Axes | None = None) -> Axes:
@@ -30,12 +52,11 @@ def regimes(data: xr.Dataset | xr.DataArray, ax: Axes | None = None) -> Axes:
     votes = xr.concat([regime == name for name in REGIMES], "kind")
     codes = (votes.sum("repeat") if "repeat" in votes.dims else votes).argmax("kind")
     assert isinstance(codes, xr.DataArray)
-    require_dimensions(codes, 2)
+    codes = require_dimensions(codes, 2)
     ax = ax or plt.gca()
     across, up = codes.dims
     codes = codes.sortby([across, up])
     ax.pcolormesh(codes[across], codes[up], codes.T, cmap=ListedColormap(_COLOURS), vmin=-0.5, vmax=len(REGIMES) - 0.5)
     keys = [Patch(facecolor=_COLOURS[i], edgecolor="0.5", label=REGIMES[i]) for i in np.unique(codes)]
     ax.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    ax.set(xlabel=label(codes, across), ylabel=label(codes, up))
-    return ax
+    return titled(ax, label(codes, across), label(codes, up), None)

@@ -28,7 +28,7 @@ def time_courses(data: xr.DataArray, ax: Axes | None = None, *, top: int = 8) ->
     numbered after an `@`. To choose the units or the slice yourself, select them first with `.sel(...)`.
     """
     copies = isinstance(data, xr.DataArray) and data.ndim == 3
-    require_dimensions(data, 2 + copies)
+    data = require_dimensions(data, 2 + copies)
     ax = ax or plt.gca()
     peaks = data.values.max(0).reshape(data.shape[1], -1)
     labels = []

@@ -1,12 +1,13 @@
 """A cosivina architecture as a discrete model: its elements update one after another, in place."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from dnfsim.core.axes import Axes
 from dnfsim.core.checks import check_values
@@ -83,6 +84,22 @@ class Architecture(DiscreteModel):
 
     def memory(self) -> list[str]:
         return [_name((label, element.main)) for label, element in self.ordered().items() if element.is_memory]
+
+    def links(self) -> list[tuple[str, str, float]]:
+        """Between stimuli and dynamic elements. Kernels, sums and the like are part of the links that they lie on."""
+        shown = {label for label, element in self.elements.items() if element.persistent or not element.inputs}
+        shown -= {label for label in shown if isinstance(self.elements[label], NormalNoise)}
+
+        def sources(label: str, sign: float, passed: frozenset[str]) -> Iterator[tuple[str, float]]:
+            for source in (source for source, _ in self.elements[label].inputs if source not in passed):
+                if source in shown:
+                    yield source, sign
+                else:
+                    gains = [getattr(self.elements[source], name, 1.0) for name in ("amplitude", "amplitudeExc")]
+                    yield from sources(source, -sign if min(map(np.min, gains)) < 0 else sign, passed | {source})
+
+        targets = [label for label in self.order if label in shown]
+        return list(dict.fromkeys((s, t, sign) for t in targets for s, sign in sources(t, 1.0, frozenset())))
 
     def signals(self) -> dict[str, Axes]:
         wiring = self.wiring()

@@ -113,6 +113,10 @@ class Trace(DiscreteModel):
         """The model as pools and connections, to wire other parts to or to run in continuous time."""
         return assembly.assemble(self)
 
+    def links(self) -> list[tuple[str, str, float]]:
+        downward = {("phoneme", name): float(layer.alpha_pf) for name, layer in self.layers().items()}
+        return [link for link in self.network().links() if downward.get(link[:2], 1)]
+
     # What the engine asks
 
     def initial_state(self) -> State:

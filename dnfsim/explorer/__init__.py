@@ -1,0 +1,1 @@
+"""A live page with sliders, for any model."""

@@ -1,0 +1,108 @@
+"""A model that runs one step at a time while its parameters change."""
+
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dnfsim.core import paths
+from dnfsim.core.checks import check_values
+from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.engine.run import Run, Snapshot, Status
+from dnfsim.engine.simulate import simulate
+from dnfsim.formats.files import save
+
+_MOST_ELEMENTS = 16
+
+
+class Scale(NamedTuple):
+    """What a slider covers."""
+
+    low: float
+    high: float
+    step: float
+
+
+class Live:
+    """Every step is the same compiled program, whatever the values.
+
+    Attributes:
+        model: With the values as they are now.
+        run: The last step.
+        shown: The signals that can be drawn.
+        saved: The files that have been written.
+    """
+
+    def __init__(self, model: Model, seed: int) -> None:
+        self.model, self.shown, self._seed = model, model.main_state(), seed
+        self.saved: list[Path] = []
+        signals = model.signals()
+        # A field on one axis is drawn with its input and output.
+        lines = [name for name in self.shown if sum(axis.size > 1 for axis in signals[name]) == 1]
+        others = [f"{name.removesuffix('/activation')}/{other}" for name in lines for other in ("input", "output")]
+        self._measured = [*dict.fromkeys([*self.shown, *(name for name in others if name in signals)])]
+        self.reset()
+        self._from(self.run.final, 1)  # compiles before the page opens
+
+    def _from(self, start: Snapshot | None, steps: int) -> Run:
+        return simulate(self.model, steps * self.model.clock()[1], measure=self._measured, start=start, seed=self._seed)
+
+    def reset(self) -> None:
+        """Go back to the start, with the values as they are now."""
+        self.run = self._from(None, 0)
+
+    def advance(self, steps: int) -> None:
+        """Take some steps."""
+        for _ in range(steps):
+            self.run = self._from(self.run.final, 1)
+
+    @property
+    def time(self) -> float:
+        """In the model's own units."""
+        return self.model.clock()[0] + int(self.run.final.step) * self.model.clock()[1]
+
+    @property
+    def status(self) -> Status:
+        """Of the last step."""
+        return Status(int(self.run.status))
+
+    def adjustable(self) -> list[str]:
+        """The path of every single number, and of each element of a small array."""
+        found = []
+        for path, value in self.model.parameters().items():
+            if np.size(value) == 1:
+                found.append(path)
+            elif np.size(value) <= _MOST_ELEMENTS:
+                found += [f"{path}[{', '.join(map(str, index))}]" for index in np.ndindex(value.shape)]
+        return found
+
+    def value(self, path: str) -> float:
+        """A parameter's value now."""
+        return float(np.ravel(self.model.get(path))[0])
+
+    def set(self, path: str, value: float) -> None:
+        """Change a parameter. If the value is not allowed, this raises and changes nothing."""
+        changed = self.model.set({path: value})
+        check_values(changed, step=0.0 if isinstance(changed, DiscreteModel) else changed.clock()[1])
+        self.model = changed
+
+    def scale(self, path: str) -> Scale:
+        """A range around the value, within what is allowed."""
+        entry, value = paths.resolve(paths.entries(self.model), path)[0], self.value(path)
+        if entry.most is not None:
+            return Scale(0, entry.most, 1)
+        if entry.kind == "probability":
+            return Scale(0, 1, 0.001)
+        reach = 3 * abs(value) if 0 < abs(value) < np.inf else 100.0 if entry.kind in ("time", "limit") else 10.0
+        step = float(10 ** np.floor(np.log10(reach / 200)))
+        lowest = {"real": -reach, None: -reach, "positive": step, "time constant": min(self.model.clock()[1], value)}
+        return Scale(min(lowest.get(entry.kind, 0.0), value), reach, step)
+
+    def save(self, path: Path) -> Path:
+        """Write the model with its values as they are now, under a name that is not taken."""
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+        free = next(each for each in itertools.chain([path], numbered) if not each.exists())
+        save(self.model, free)
+        self.saved.append(free)
+        return free

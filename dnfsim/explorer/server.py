@@ -1,0 +1,98 @@
+"""The explorer, running beside a script or a notebook."""
+
+import asyncio
+import html
+import os
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+
+import jax
+
+from dnfsim.core.errors import DnfsimError, ModelError
+from dnfsim.core.extras import extra
+from dnfsim.core.model import Model
+from dnfsim.explorer.live import Live
+
+
+class Explorer:
+    """A page that is being served. In a notebook it shows itself. Make one with `explore`.
+
+    Attributes:
+        url: Its address, which holds a secret: whoever has it on this machine can move the sliders and save.
+    """
+
+    def __init__(self, live: Live, out: Path, title: str, port: int) -> None:
+        self._live = live
+        started: Future[str] = Future()
+        x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+
+        def serve() -> None:
+            try:
+                with jax.enable_x64(x64):  # the setting is local to a thread
+                    asyncio.run(self._serve(out, title, port, started))
+            except Exception as error:
+                started.set_exception(error)
+
+        self._thread = threading.Thread(target=serve, daemon=True)
+        self._thread.start()
+        try:
+            self.url = started.result()
+        except OSError as error:
+            raise DnfsimError(f"Cannot serve on port {port}: {error.strerror}. Choose another, or none.") from None
+
+    async def _serve(self, out: Path, title: str, port: int, started: Future[str]) -> None:
+        from dnfsim.explorer.listening import listening
+        from dnfsim.explorer.page import Page, diagram
+
+        image, stopping, loop = diagram(self._live), asyncio.Event(), asyncio.get_running_loop()
+        self._stop = lambda: loop.call_soon_threadsafe(stopping.set)
+        async with listening(lambda: Page(self._live, out, title, image).root, port) as url:
+            started.set_result(url)
+            await stopping.wait()
+
+    @property
+    def model(self) -> Model:
+        """The model, with the sliders' values as they are now."""
+        return self._live.model
+
+    @property
+    def saved(self) -> list[Path]:
+        """The files that Save has written."""
+        return list(self._live.saved)
+
+    def close(self) -> None:
+        """Stop serving."""
+        if self._thread.is_alive():
+            self._stop()
+            self._thread.join()
+
+    def __enter__(self) -> "Explorer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Explorer at {self.url}"
+
+    def _repr_html_(self) -> str:
+        return f'<iframe src="{html.escape(self.url)}" width="100%" height="800" style="border: 0"></iframe>'
+
+
+def explore(
+    model: Model, *, out: str | os.PathLike[str] = "tuned.dnf", port: int = 0, seed: int = 0, title: str = ""
+) -> Explorer:
+    """Serve a page with sliders over a running model, and return at once. It needs the extra `explore`.
+
+    Args:
+        model: Any model.
+        out: Where the page's Save button writes. If that file exists, a number is added to the name.
+        port: On 127.0.0.1. By default, any that is free.
+        seed: For the noise.
+        title: The page's heading.
+    """
+    extra("bokeh", "explore")
+    if not isinstance(model, Model):
+        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+    return Explorer(Live(model, seed), Path(out).absolute(), title or type(model).__name__, port)

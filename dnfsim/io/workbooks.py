@@ -1,0 +1,62 @@
+"""An Excel workbook's sheets as lines of text, so that they go through the same reader as any other table."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from dnfsim.core.errors import DataError, DnfsimError
+from dnfsim.core.limits import require_memory
+
+
+def read_sheets(path: str) -> dict[str, list[str]]:
+    """For each visible sheet that is not empty, a line for each row, with tabs between the cells."""
+    import openpyxl
+
+    content = Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            require_memory({path: sum(member.file_size for member in archive.infolist())}, 2)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which are not read
+            books = [
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=own) for own in (True, False)
+            ]
+            pairs = zip(*(book.worksheets for book in books), strict=True)
+            sheets = {own.title: _lines(path, own, typed) for own, typed in pairs if own.sheet_state == "visible"}
+    except DnfsimError:
+        raise
+    except (zipfile.BadZipFile, ParseError, KeyError, ValueError, TypeError, OSError):
+        raise DataError(f"{path} is damaged, locked or no .xlsx workbook. Save it again as .xlsx.") from None
+    return {name: lines for name, lines in sheets.items() if any(line.strip('\t\n"') for line in lines)}
+
+
+def _lines(path: str, values: Any, formulas: Any) -> list[str]:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a wrong size
+    rows = []
+    for row, typed in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
+        for cell, own in zip(row, typed, strict=True):
+            if own.data_type == "f" and cell.value is None and cell.data_type == "n":
+                raise DataError(
+                    f"{path}: the formula in {values.title}!{own.coordinate} has never been worked out. "
+                    "Open the workbook in a spreadsheet program, and save it."
+                )
+        rows.append(list(map(_text, row)))
+    text, width = io.StringIO(), max(map(len, rows), default=0)
+    # One more cell, so that a single column is seen to be separated by tabs too.
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(row + [""] * (width + 1 - len(row)) for row in rows)
+    return list(io.StringIO(text.getvalue()))
+
+
+def _text(cell: Any) -> str:
+    """What the cell would be in a CSV file, but with all its digits."""
+    if isinstance(cell.value, bool):
+        return str(cell.value).upper()
+    if isinstance(cell.value, int | float) and float(cell.value).is_integer():
+        padded = re.fullmatch("0+", cell.number_format or "")  # 7, shown as 007
+        return f"{int(cell.value):0{len(padded[0]) if padded else 1}d}"
+    return "" if cell.value is None else re.sub(r"[\r\n]+", " ", str(cell.value))
