@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pytest
 
 import dnfsim as dnf
@@ -82,3 +83,50 @@ def test_rows_are_found_as_typed_or_with_the_zeros_that_a_spreadsheet_adds(tmp_p
     (tmp_path / "t.csv").write_text("id;rep\n007;1,0\n7;2,0\n")
     table = dnf.read_table(tmp_path / "t.csv", ["id"])
     assert table.rows_with("id", "7").tolist() == table.rows_with("rep", "2").tolist() == [False, True]
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "table.XLSX")
+    return tmp_path / "table.XLSX", book
+
+
+def test_a_workbook_reads_like_the_clean_file(tmp_path):
+    rows = [["F1 by\ntalker"], [], [None, " Talker", "VOWEL", "f1"], [None, 7, "é", 1.234], [], [None, 7.0, "NA", "NA"]]
+    path, book = workbook(tmp_path, notes=[["talker means speaker"]], data=[*rows, [None, "S", 's "x"', -1e-20]])
+    book["data"]["B4"].number_format = "000"
+    book.save(path)
+    table = dnf.read_table(path, ["talker", "vowel"])
+    assert (table.labels("talker").tolist(), table.labels("vowel").tolist()) == (
+        ["007", "7", "S"],
+        ["é", "NA", 's "x"'],
+    )
+    np.testing.assert_array_equal(table.numbers("F1"), [1.234, np.nan, -1e-20])
+    assert table.lines.tolist() == [4, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"one": [["a"], [1]], "two": [["A"], [2]]}, "sheets 'one', 'two'"),
+        ({"one": [["a", "b"], [1, "=A2+1"]]}, "one!B2 has never been worked out"),
+        ({"one": [["a"], ["1,234"]]}, "could be 1234 or 1.234"),
+        ({}, "is empty"),
+    ],
+)
+def test_a_workbook_that_cannot_be_read_says_why(tmp_path, sheets, message):
+    with pytest.raises(dnf.DataError, match=message):
+        dnf.read_table(workbook(tmp_path, **sheets)[0], ["a"]).numbers("a")
+
+
+def test_a_word_list_in_a_workbook_and_a_damaged_one(tmp_path):
+    path, _ = workbook(tmp_path, words=[["B IY", 3], ["S UW"]])
+    assert dnf.read_lexicon(path).forms == (("B", "IY"), ("S", "UW"))
+    assert dnf.read_lexicon(workbook(tmp_path, words=[["B IY"], ["S UW"]])[0]).forms == (("B", "IY"), ("S", "UW"))
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(dnf.DataError, match="damaged"):
+        dnf.read_lexicon(path)

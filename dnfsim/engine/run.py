@@ -76,7 +76,7 @@ class Run(eqx.Module):
         ending = f"to time {float(self.final.time):g}: {Status(int(self.status)).name.lower()}" if one else "in a batch"
         lines = [f"Run {ending}"]
         for name, axes in self.axes:
-            where = " x ".join(["time"] * (name in self.recorded) + [describe(axes)] * bool(axes))
+            where = " and ".join(["time"] * (name in self.recorded) + [describe(axes)] * bool(axes))
             lines.append(f"  {name}{f' on {where}' if where else ''}: {summary(self.values[name])}")
         return "\n".join(lines)
 

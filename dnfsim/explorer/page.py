@@ -20,6 +20,7 @@ _FIRST_VIEWS = 4
 # The browser says which frame it is drawing, and the server keeps just ahead of that, so frames never pile up.
 _ASK = "const frame = cb_obj.tags; requestAnimationFrame(() => { asked.tags = frame })"
 _AHEAD = 2
+_DIAL_FRAMES = 8  # drawing the time costs the browser nearly as much as drawing a field
 
 
 def diagram(live: Live) -> str:
@@ -87,10 +88,12 @@ class Page:
             return
         for _, update in self._views:
             update()
-        self._clock.data = {"time": [f"time {self._live.time:.10g}"]}
+        if not self._play.active or self._clock.tags[0] % _DIAL_FRAMES == 0:
+            self._clock.data = {"time": [f"time {self._live.time:.10g}"]}
 
     def _toggled(self, playing: bool) -> None:
         self._play.label = "Pause" if playing else "Play"
+        self._draw()
         self._frame()
 
     def _frame(self) -> None:

@@ -47,6 +47,7 @@ def _plot(title: str, across: str, up: str, **options: Any) -> Any:
     plot: Any = figure(width=440, height=270, tools="", toolbar_location=None, **options)
     plot.title.text = PlainText(title)
     plot.xaxis.axis_label, plot.yaxis.axis_label = PlainText(across), PlainText(up)
+    plot.axis.minor_tick_line_color = None
     plot.axis.axis_label_text_font_style, plot.grid.visible = "normal", False
     return plot
 
@@ -71,7 +72,9 @@ def _lines(name: str, axis: Axis, read: Callable[[], dict[str, np.ndarray]]) -> 
         "activation": ("#0072b2", "solid", 2.5),
     }
     for key, (colour, dash, width) in ((key, style) for key, style in styles.items() if key in source.data):
-        plot.line("site", key, source=source, color=colour, line_dash=dash, line_width=width, legend_label=key)
+        style = {"color": colour, "line_dash": dash, "line_width": width}
+        plot.line("site", key, source=source, **style)
+        plot.line([], [], legend_label=key, **style)  # a legend of the live lines would be rebuilt at every frame
     plot.legend.update(orientation="horizontal", padding=0, margin=0, border_line_color=None)
     plot.add_layout(plot.legend[0], "above")
 

@@ -69,7 +69,16 @@ def snapshot(data: xr.Dataset, field: str, ax: Axes | None = None) -> Axes:
         (lines["output"],) = right.plot(sites, data[f"{owner}/output"], color="C3", linewidth=1)
         right.set(ylabel="output", ylim=(-0.05, 1.35 * max(float(data[f"{owner}/output"].max()), 1)))
     ax.margins(y=0.25)
-    ax.legend(lines.values(), lines, frameon=False, loc="upper center", ncols=3)
+    ax.legend(
+        lines.values(),
+        lines,
+        frameon=False,
+        loc="upper center",
+        ncols=3,
+        fontsize="small",
+        columnspacing=0.8,
+        handlelength=1.4,
+    )
     return ax
 
 
@@ -87,7 +96,7 @@ def activation_map(data: xr.DataArray, ax: Axes | None = None, *, marginals: boo
     mesh = ax.pcolormesh(data[across], data[up], data.T, rasterized=True, **_colours(data))
     titled(ax, label(data, across), label(data, up), None if marginals else data.name)
     if marginals:
-        top, side = ax.inset_axes((0, 1.04, 1, 0.22), sharex=ax), ax.inset_axes((1.04, 0, 0.22, 1), sharey=ax)
+        top, side = ax.inset_axes((0, 1.04, 1, 0.22), sharex=ax), ax.inset_axes((1.07, 0, 0.2, 1), sharey=ax)
         top.plot(data[across], data.max([up]))
         side.plot(data.max([across]), data[up])
         top.axhline(0, color="0.6", linewidth=0.8)

@@ -95,8 +95,8 @@ class Architecture(DiscreteModel):
                 if source in shown:
                     yield source, sign
                 else:
-                    gains = [getattr(self.elements[source], name, 1.0) for name in ("amplitude", "amplitudeExc")]
-                    yield from sources(source, -sign if min(map(np.min, gains)) < 0 else sign, passed | {source})
+                    gain = float(np.sign(np.mean(getattr(self.elements[source], "amplitude", 1.0))))
+                    yield from sources(source, sign * gain, passed | {source})
 
         targets = [label for label in self.order if label in shown]
         return list(dict.fromkeys((s, t, sign) for t in targets for s, sign in sources(t, 1.0, frozenset())))
