@@ -1,0 +1,21 @@
+site_name: dnfsim
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+use_directory_urls: false
+hooks: [scripts/manual.py]
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
