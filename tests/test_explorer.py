@@ -60,7 +60,7 @@ def wait_for_time(page, test):
 
 def drawn(page, column):
     sources = "[...Bokeh.documents[0].all_models].filter(m => m.type == 'ColumnDataSource').map(m => m.data)"
-    return page.evaluate(f"Array.from({sources}.find(d => '{column}' in d)['{column}'])")
+    return page.evaluate(f"Array.from({sources}.findLast(d => '{column}' in d)['{column}'])")
 
 
 def test_a_session_of_tuning(page, tmp_path, compilations):

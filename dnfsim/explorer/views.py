@@ -131,7 +131,7 @@ def _image(name: str, axes: list[Axis], read: Callable[[], np.ndarray]) -> View:
     def update() -> None:
         values = read()[:: -(-up.size // _MOST_PIXELS), :: -(-across.size // _MOST_PIXELS)]
         source.data = {"image": [np.ascontiguousarray(values)]}
-        if (reach := float(np.abs(values).max())) > colours.high:  # type: ignore[operator]
+        if (reach := float(np.abs(values).max())) > colours.high:
             colours.update(low=-1.3 * reach, high=1.3 * reach)
 
     return plot, update

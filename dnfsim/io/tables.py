@@ -179,7 +179,7 @@ def read_list(path: str | os.PathLike[str], headings: Iterable[str], unheaded: l
     source, headings = os.fspath(path), list(headings)
     lines = _lines(path, headings)
     first, separator, header = _find_header(source, lines, headings)
-    known, is_top = sum(_key(cell) in headings for cell in header), not "".join(lines[:first]).strip(" \t\n,;")
+    known, is_top = sum(_key(cell) in headings for cell in header), not "".join(lines[:first]).strip(' \t\n,;"')
     if known > 1 or (known and is_top and not any(map(numbers.readings, header))):
         return _below_header(source, lines, first, separator, header)
     separator = next((mark for mark in ";\t,|" if any(mark in line.strip() for line in lines)), " ")

@@ -119,7 +119,7 @@ def animation(data: xr.DataArray, ax: Axes | None = None, *, fps: float = 25) ->
     ax, course = ax or plt.gca(), data.transpose("time", ...)
     if data.ndim == 3:
         mesh = activation_map(course[0], ax).collections[-1]
-        mesh.norm.vmin, mesh.norm.vmax = (getattr(_colours(data)["norm"], end) for end in ("vmin", "vmax"))
+        mesh.set_clim(_colours(data)["norm"].vmin, _colours(data)["norm"].vmax)
     else:
         ax.axhline(0, color="0.6", linewidth=0.8)
         (line,) = ax.plot(course[course.dims[1]], course[0])
