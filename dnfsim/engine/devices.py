@@ -65,7 +65,8 @@ def _core_cache() -> int:
 
 
 def _lane_memory() -> float:
-    return memory_size() / lanes() if on_cpu() else local_devices()[0].memory_stats()["bytes_limit"]
+    """A CPU reports no limit of its own, and nor do some of JAX's allocators."""
+    return (local_devices()[0].memory_stats() or {}).get("bytes_limit", memory_size() / lanes())
 
 
 def largest_chunk(run: Footprint) -> int:
