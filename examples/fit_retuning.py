@@ -118,6 +118,7 @@ def draw(result: tuple[pd.DataFrame, dict[str, Any]], *panels: Axes) -> None:
         ax.errorbar(own.index, own["listeners"], 2 * own["standard error"], fmt="ko", label="listeners, 2 SE")
         pd.DataFrame(own).iloc[:, 2:].plot(ax=ax, title=period, xlabel="exposures", ylabel="shift (log odds)")
         ax.set(xticks=EXPOSURES, xlim=(0, 17))
+        ax.legend(loc="lower right", fontsize="small")
 
 
 if __name__ == "__main__":

@@ -49,10 +49,8 @@ def study(every: int) -> pd.DataFrame:
 
 def draw(scores: pd.DataFrame, left: Axes, right: Axes) -> None:
     for ax, rows in ((left, scores[:2]), (right, scores[2:])):
-        ax.plot(rows.columns, rows.T, "o", label=rows.index)
-        ax.tick_params(axis="x", rotation=30)
-        ax.set(ylabel="accuracy")
-        ax.legend(ax.lines, rows.index)
+        if len(rows):
+            rows.T.plot.bar(ax=ax, rot=30, ylabel="accuracy", ylim=(rows.min().min() - 0.04, rows.max().max() + 0.04))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Recordings, TextGrids and front ends."""
 
+import os
+
 import jax
 import jax.numpy as jnp
 import librosa
@@ -124,3 +126,24 @@ def test_a_spectrogram_drives_a_field_to_the_tones_frequency():
     model = dnf.Network({"s": stimulus, "u": dnf.Field(stimulus.axes)}, {"c": dnf.Connection("s", "u")})
     run = dnf.simulate(model, 380, record={"peak": dnf.PeakPosition("u")}, times=[180, 380])
     np.testing.assert_allclose(librosa.mel_to_hz(np.asarray(run["peak"])), [500, 900], atol=30)
+
+
+@pytest.mark.parametrize("kind", ["RF64", "NIST", "W64", "WAVEX"])
+def test_other_containers_called_wav_are_read_whole_or_refused(kind):
+    soundfile.write("a.wav", tone(16000), 16000, format=kind)
+    assert dnf.read_audio("a.wav").duration == 0.5
+    os.truncate("a.wav", 9000)
+    with pytest.raises(dnf.DataError, match="truncated"):
+        dnf.read_audio("a.wav")
+
+
+@pytest.mark.parametrize(
+    ("labels", "phones"), [("k AE1 spn S", "K AE spn S"), ("s S a t", "s S a t"), ("s \u0283 i t", "s \u0283 i t")]
+)
+def test_stray_labels_keep_their_words_and_other_alphabets_their_case(labels, phones):
+    soundfile.write("a.wav", tone(16000), 16000)
+    tiers = [[(i / 8, (i + 1) / 8, label) for i, label in enumerate(own)] for own in ("abcd", labels.split())]
+    write("a.TextGrid", textgrid(words=tiers[0], phones=tiers[1]).encode())
+    table = dnf.phone_table(dnf.read_corpus("."))
+    assert (table["phone"].tolist(), dnf.sentences(table)) == (phones.split(), [list("abcd")])
+    assert table.get("manner", [None] * 3)[2] == ("other" if "spn" in labels else None)

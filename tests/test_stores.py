@@ -186,3 +186,25 @@ def test_what_cannot_fit_in_memory_is_refused_with_its_size(compilations):
         dnf.sweep(small_field(), grid, 100, record="u", chunk_size=10**9, store="s.zarr")
     assert not Path("s.zarr").exists()
     assert not [each for each in compilations if "vectorised" in each["fun_name"]]
+
+
+def test_code_that_reads_a_changed_variable_gives_new_results(monkeypatch):
+    class Level(dnf.Part):
+        def output(self, now):
+            return LEVEL
+
+    def above(view):
+        return view["u"] + 10 * LEVEL
+
+    def loss(model):
+        return (model.get("u.resting_level") - LEVEL) ** 2
+
+    model = chain(s=Level(()), u=dnf.Node(tau=1.0, resting_level=0.0))
+    experiment = dnf.Experiment([dnf.Phase(1, measure={"y": above})])
+    for level in (1.0, 2.0):
+        monkeypatch.setitem(globals(), "LEVEL", level)
+        assert dnf.simulate(model, 1, measure="u")["u"] == level
+        assert dnf.sweep(model, {}, 1, measure={"y": above}, store=f"{level}.zarr")["y"] == 11 * level
+        assert dnf.run_experiment(model, experiment)["y"].item() == experiment.outcome(model)["y"].item() == 11 * level
+        fitted = dnf.fit(leaky_node(), loss, {"u.resting_level": (-9, 9)}, starts=1, steps=30)
+        assert fitted.estimates["u.resting_level"] == pytest.approx(level, abs=1e-3)

@@ -125,5 +125,9 @@ def test_a_recogniser_hears_new_sentences_of_clear_words(units):
     table = pd.DataFrame(rows, columns=["utterance", "onset", "offset", "phone", "word", "token"])
     table = table.join(dnf.articulatory_features(), on="phone")
     recogniser = dnf.Recogniser.train(states, table[table["utterance"] >= 3], units=units, lags=[0])
-    for options in ({}, {"segments": table}, {"search": "viterbi", "bigram": False}):
+    for options in ({}, {"segments": table.query("utterance < 3")}, {"search": "viterbi", "bigram": False}):
         assert recogniser.transcribe(states[:3], sharpness=1, **options) == dnf.sentences(table)[:3]
+    with pytest.raises(dnf.DataError, match="numbered from 0"):
+        recogniser.transcribe(states[3:5], segments=table.query("utterance in (3, 4)"))
+    with pytest.raises(dnf.DataError, match="a list with an array for each"):
+        recogniser.transcribe(states[0])

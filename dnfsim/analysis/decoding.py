@@ -43,11 +43,15 @@ class _Problem:
             )
         if not lags.size or np.abs(lags / hop - np.round(lags / hop)).max() > 1e-6:
             raise DataError(f"Give lags in milliseconds, as multiples of the hop of {hop:g}.")
-        if events[target].isna().any() or not penalty > 0:
-            raise DataError(f"Every event needs a {target}, and the penalty must be above 0.")
+        if events[target].isna().any():
+            raise DataError(f"Some events have no value in {target!r}. Leave them out.")
+        if not penalty > 0:
+            raise DataError(f"penalty is {penalty}. Make it more than 0.")
         held_out = utterances % positive_count("folds", folds) == np.arange(folds)[:, None]
         if folds < 2 or not held_out.any(1).all():
-            raise DataError(f"{folds} folds need events in as many utterances, and there must be at least 2.")
+            raise DataError(
+                "Utterance i is held out in fold i % folds. There must be 2 folds or more, each with events."
+            )
         frames = np.concatenate([np.reshape(each, (len(each), -1)) for each in states])
         if not np.isfinite(frames).all():
             raise DataError("The states hold NaN or infinity.")
@@ -169,6 +173,9 @@ def context_generalisation(
         raise DataError(f"The events have no column {by!r}. {suggestion(by, events.columns)}")
     numbers, contexts = pd.factorize(events[by], sort=True)
     groups, scores = numbers == np.arange(len(contexts))[:, None], []
+    for context, group in zip(contexts, groups, strict=True):
+        if (problem.held_out & group).any(1).sum() < 2:
+            raise DataError(f"Too few utterances have events whose {by} is {context}. Leave those events out.")
     for lag in problem.lags:
         weights, biases = map(np.array, zip(*(problem.trained(lag, group) for group in groups), strict=True))
         scores.append(problem.accuracy(weights, biases, lag, groups))

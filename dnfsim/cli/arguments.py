@@ -84,13 +84,13 @@ def numbers(option: str, text: str, separator: str) -> list[float]:
 
 
 def output_path(out: Path, suffixes: Sequence[str], *inputs: str) -> Path:
-    """`--out`, checked before any work is done."""
+    """A file to write, checked before any work is done."""
     if out.suffix.lower() not in suffixes:
-        raise DnfsimError(f"--out {out} must end in {' or '.join(suffixes)}.")
+        raise DnfsimError(f"{out} must end in {' or '.join(suffixes)}.")
     if out.is_dir() and out.suffix.lower() != ".zarr":
-        raise DnfsimError(f"--out {out} is a folder. Give the name of a file.")
+        raise DnfsimError(f"{out} is a folder. Give the name of a file.")
     if not out.resolve().parent.is_dir():
-        raise DnfsimError(f"--out {out}: there is no folder {out.parent}.")
+        raise DnfsimError(f"{out}: there is no folder {out.parent}.")
     if any(out.exists() and Path(name).exists() and out.samefile(name) for name in inputs):
-        raise DnfsimError(f"--out {out} is one of the command's own inputs. Choose another name.")
+        raise DnfsimError(f"{out} is one of the command's own inputs. Choose another name.")
     return out

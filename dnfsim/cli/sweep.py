@@ -44,8 +44,10 @@ def sweep_model(
     if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
         raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
     for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):
-        if suffix == ".csv" or (plot and name == measure[0]):
-            raise DnfsimError(f"A CSV cell or a map holds one number. Measure 'max:{name}', or write a .nc file.")
+        if suffix == ".csv":
+            raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
+        if plot and name == measure[0]:
+            raise DnfsimError(f"--plot draws the first measure, which must be one number. Put 'max:{name}' first.")
 
     duration = steps * loaded.clock()[1]
     options |= {"seed": seed, "store": out if suffix == ".zarr" else None}
@@ -74,6 +76,8 @@ def _design(vary: Sequence[str], design: str, points: int | None, seed: int) -> 
         raise DnfsimError("--points goes with --design sobol or latin. Give both or neither.")
     if points is not None:
         bounds: Any = {path: numbers(f"--vary {path}", text, ":") for path, text in texts}
+        for path in (path for path, own in bounds.items() if len(own) != 2):
+            raise DnfsimError(f"--design {design} takes only bounds. Write --vary {path}=LO:HI, with no COUNT.")
         return _SAMPLERS[design](bounds, points, seed)
     lists = {path: _values(path, text) for path, text in texts}
     return Paired(lists) if design == "paired" else lists

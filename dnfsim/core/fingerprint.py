@@ -6,15 +6,13 @@ import functools
 import hashlib
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
 
-_PACKAGES = "dnfsim jax jaxlib equinox diffrax optimistix lineax optax numpy scipy pandas xarray"
-_LIBRARIES = sys.stdlib_module_names | set(_PACKAGES.split())
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 
 
@@ -26,8 +24,35 @@ def fingerprint(request: Any) -> str:
     return digest.hexdigest()
 
 
+def own_code(structure: Any, leaves: Sequence[Any]) -> str:
+    """A hash of the user's functions and classes in a flattened tree; empty if there are none.
+
+    A compiled program holds the values that such code read when it was traced, so this is part of its identity.
+    """
+    code = [*_own_classes(structure), *filter(callable, leaves)]
+    return fingerprint(code) if code else ""
+
+
+@functools.lru_cache(maxsize=64)
+def _own_classes(structure: Any) -> list[type]:
+    def kinds(node: Any) -> Iterator[type]:
+        if node.node_data() is not None:
+            yield node.node_data()[0]
+        for child in node.children():
+            yield from kinds(child)
+
+    return [kind for kind in dict.fromkeys(kinds(structure)) if _is_own(kind.__module__)]
+
+
 def _is_own(module: str | None) -> bool:
-    return (module or "__main__").partition(".")[0] not in _LIBRARIES
+    """Whether a module is the user's, and neither ours, nor Python's, nor an installed package's."""
+    package = (module or "__main__").partition(".")[0]
+    if package == "__main__":
+        return True
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return not (
+        package == "dnfsim" or package in sys.stdlib_module_names or "site-packages" in file or "dist-packages" in file
+    )
 
 
 class _Walk:
@@ -35,7 +60,9 @@ class _Walk:
         self._seen: dict[int, Any] = {}
 
     def pieces(self, value: Any) -> Iterator[Any]:
-        if eqx.is_array(value):
+        if isinstance(value, jax.core.Tracer):
+            yield id(value)
+        elif eqx.is_array(value):
             keyed = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
             array = np.asarray(jax.random.key_data(value) if keyed else value)
             yield array.dtype.str, array.shape
@@ -77,12 +104,21 @@ class _Walk:
         if hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
         if isinstance(value, types.FunctionType):
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            code = [value.__code__, value.__defaults__, value.__kwdefaults__, _globals_read(value)]
-            return [*code, cells] if _is_own(value.__module__) else [value.__name__, cells]
+            cells = [cell.cell_contents for cell in value.__closure__ or () if _is_filled(cell)]
+            if not _is_own(value.__module__):
+                return [value.__name__, cells]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, _globals_read(value), cells]
         if hasattr(value, "to_numpy"):
             return [np.asarray(value), np.asarray(getattr(value, "columns", ()))]
         return [type(value), getattr(value, "__dict__", None) if _is_own(type(value).__module__) else _name(value)]
+
+
+def _is_filled(cell: types.CellType) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True
 
 
 def _name(value: Any) -> str:

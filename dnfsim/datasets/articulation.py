@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-NONE = "none"
+NONE, OTHER = "none", "other"
 
 _FEATURES = {
     "manner": {

@@ -14,6 +14,7 @@ from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import Model, Moment, State
 from dnfsim.engine.loop import repeat
+from dnfsim.engine.packing import compiled
 from dnfsim.engine.probes import View
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.recorders import Recorder, TimeCourse
@@ -28,7 +29,7 @@ class _Carry(NamedTuple):
     taken: jax.Array
 
 
-@eqx.filter_jit
+@compiled
 def execute(
     model: Model,
     protocol: Protocol,

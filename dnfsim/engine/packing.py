@@ -1,21 +1,27 @@
 """Handing a tree to a compiled program. A model has up to thousands of single numbers, and they travel as one array."""
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import numpy as np
 
+from dnfsim.core.fingerprint import own_code
 from dnfsim.core.parameters import in_working_precision
+
+Result = TypeVar("Result")
 
 _SINGLE, _ARRAY = object(), object()
 
 
 class Layout(NamedTuple):
-    """What a program is compiled for: the tree's structure, and each leaf that is no number, or else its place."""
+    """What a program is compiled for: the structure, each leaf that is no number or else its place, and `own_code`."""
 
     structure: Any
     leaves: tuple[Any, ...]
+    code: str
 
 
 class Packed(NamedTuple):
@@ -38,7 +44,9 @@ def pack(tree: Any) -> Packed:
             places.append(_ARRAY)
         else:
             places.append(leaf)
-    return Packed(Layout(structure, tuple(places)), (np.array(singles, np.float64), arrays))
+    return Packed(
+        Layout(structure, tuple(places), own_code(structure, places)), (np.array(singles, np.float64), arrays)
+    )
 
 
 def unpack(layout: Layout, numbers: tuple[Any, list[Any]]) -> Any:
@@ -46,3 +54,15 @@ def unpack(layout: Layout, numbers: tuple[Any, list[Any]]) -> Any:
     singles, arrays = map(iter, in_working_precision(numbers))
     leaves = [next(singles) if p is _SINGLE else next(arrays) if p is _ARRAY else p for p in layout.leaves]
     return jax.tree.unflatten(layout.structure, leaves)
+
+
+def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Like `equinox.filter_jit`, but it compiles again if the user's own code in the arguments reads other values."""
+    jitted = eqx.filter_jit(lambda code, *arguments: function(*arguments))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Result:
+        leaves, structure = jax.tree.flatten(arguments)
+        return jitted(own_code(structure, leaves), *arguments)
+
+    return call

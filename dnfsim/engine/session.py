@@ -10,6 +10,7 @@ from dnfsim.core import paths
 from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Model, State
 from dnfsim.engine.execute import execute, fresh_state
+from dnfsim.engine.packing import compiled
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.run import Snapshot, Status
 
@@ -77,7 +78,7 @@ def one_participant(session: Session, participant: tuple[jax.Array, dict[str, ja
     return Outcome(values, status, kept)
 
 
-all_participants = eqx.filter_jit(eqx.filter_vmap(one_participant, in_axes=(None, 0)))
+all_participants = compiled(eqx.filter_vmap(one_participant, in_axes=(None, 0)))
 
 
 def _value(path: str, value: Any, known: _Known) -> Any:

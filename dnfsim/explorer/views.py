@@ -74,7 +74,9 @@ def _lines(name: str, axis: Axis, read: Callable[[], dict[str, np.ndarray]]) -> 
     for key, (colour, dash, width) in ((key, style) for key, style in styles.items() if key in source.data):
         style = {"color": colour, "line_dash": dash, "line_width": width}
         plot.line("site", key, source=source, **style)
-        plot.line([], [], legend_label=key, **style)  # a legend of the live lines would be rebuilt at every frame
+        plot.line(
+            axis.sites[:1], [0], legend_label=key, **style
+        )  # a legend of the live lines would be rebuilt at every frame
     plot.legend.update(orientation="horizontal", padding=0, margin=0, border_line_color=None)
     plot.add_layout(plot.legend[0], "above")
 

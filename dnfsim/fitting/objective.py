@@ -18,6 +18,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.batching import RowProgram, stacked
 from dnfsim.engine.devices import even_chunk, footprint, largest_chunk, on_cpu
+from dnfsim.engine.packing import compiled
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
 from dnfsim.fitting.likelihood import Observed, Scoring, Terms
@@ -82,7 +83,7 @@ def _predictions(blocks: _Blocks, row: tuple[jax.Array, ...]) -> Any:
     return blocks.predict(*row)
 
 
-@eqx.filter_jit
+@compiled
 def _for_each(design: Design, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, *rest: Any) -> Any:
     return design.each(method, values, predictions, cells, 0, *rest)
 

@@ -29,7 +29,7 @@ class Recording:
 
     Attributes:
         name: Where it is from.
-        samples: Between -1 and 1.
+        samples: Full scale is 1.
         rate: Samples a second.
         tiers: By name, tables of labelled intervals, with `start` and `end` in seconds and `label`.
     """
@@ -107,7 +107,9 @@ def _samples(path: Path) -> tuple[np.ndarray, int]:
             require_memory({str(path): file.frames * file.channels}, 4)
             samples, rate, frames = file.read(dtype="float32", always_2d=True), file.samplerate, file.frames
             # libsndfile reads as much of a WAV file as there is, and says in its log if the header promised more.
-            promised = re.search(r"^data : (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
+            promised = re.search(r"(?:data|riff|Riff size) : (\d+) \(should be (\d+)\)", file.extra_info)
+            if file.format == "NIST":  # as TIMIT's .wav files are; their header is text
+                frames = int(re.findall(rb"sample_count -i (\d+)|$", path.read_bytes()[:1024])[0] or 0)
     except soundfile.LibsndfileError as error:
         raise DataError(f"{path} is empty, truncated or no WAV or FLAC file: {error.error_string}") from None
     if len(samples) < frames or (promised and int(promised[2]) < int(promised[1]) < _UNKNOWN_LENGTH):

@@ -47,8 +47,9 @@ def _lines(path: str, values: Any, formulas: Any) -> list[str]:
                 )
         rows.append(list(map(_text, row)))
     text, width = io.StringIO(), max(map(len, rows), default=0)
-    # One more cell, so that a single column is seen to be separated by tabs too.
-    csv.writer(text, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(row + [""] * (width + 1 - len(row)) for row in rows)
+    csv.writer(text, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(
+        row + [""] * (width - len(row)) for row in rows
+    )
     return list(io.StringIO(text.getvalue()))
 
 

@@ -14,6 +14,11 @@ from dnfsim.pools.bayesian import IMPOSSIBLE
 Words = Lexicon | Iterable[str] | Mapping[str, str]
 
 
+def as_lexicon(words: Words) -> Lexicon:
+    """A lexicon, or words to make one of."""
+    return words if isinstance(words, Lexicon) else Lexicon(words)
+
+
 def phoneme_evidence(
     input: str,
     phonology: Phonology,
@@ -45,7 +50,7 @@ def heard(
     lexicon: Words, evidence: Any, symbols: Sequence[str] | None, continuum: str | None, *, continuous: bool = False
 ) -> tuple[Lexicon, np.ndarray, tuple[str, ...]]:
     """A model's arguments, checked: the lexicon, the evidence as finite numbers, and its phonemes."""
-    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+    lexicon = as_lexicon(lexicon)
     phonology = phonology_for(lexicon.symbols())
     if isinstance(evidence, str):
         if symbols is not None:

@@ -9,6 +9,7 @@ import pandas as pd
 from dnfsim.core.errors import DataError
 from dnfsim.core.limits import require_memory
 from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.models.evidence import Words, as_lexicon
 
 Sentence = str | Sequence[str]
 
@@ -17,19 +18,29 @@ def _words(sentence: Sentence) -> list[str]:
     return sentence.split() if isinstance(sentence, str) else list(sentence)
 
 
-def bigram_model(lexicon: Lexicon, sentences: Iterable[Sentence]) -> np.ndarray:
+def bigram_model(lexicon: Words, sentences: Iterable[Sentence]) -> np.ndarray:
     """Log probabilities by previous word and word. The last row is for a word that has none before it.
 
     Counts are smoothed towards the lexicon's frequencies by Witten & Bell's (1991) method. Units with the same
     spelling share their counts. A word that is not in the lexicon is passed over, and clears the context.
     """
+    lexicon, sentences = (
+        as_lexicon(lexicon),
+        list(map(_words, [sentences] if isinstance(sentences, str) else sentences)),
+    )
+    said = [word for sentence in sentences for word in sentence]
+    if 2 * sum(word in lexicon for word in said) < len(said):
+        unknown = next(word for word in said if word not in lexicon)
+        raise DataError(
+            f"Most words of the sentences are not in the lexicon, such as {unknown!r}. Remove any punctuation."
+        )
     require_memory({f"a bigram model of {len(lexicon):,} words": len(lexicon) ** 2}, 8)
     spelling = pd.factorize(pd.Index(lexicon.words))[0]
     units = np.exp(lexicon.log_frequencies())
     totals = np.bincount(spelling, units)
     counts = np.zeros((len(totals) + 1, len(totals)))
-    for sentence in [sentences] if isinstance(sentences, str) else sentences:
-        numbers = [-1 if (unit := lexicon.find(word)) is None else spelling[unit] for word in _words(sentence)]
+    for sentence in sentences:
+        numbers = [-1 if (unit := lexicon.find(word)) is None else spelling[unit] for word in sentence]
         for before, word in zip([-1, *numbers], numbers, strict=False):
             counts[before, word] += word >= 0
     kinds = np.maximum((counts > 0).sum(1, keepdims=True), 1)

@@ -17,7 +17,7 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE, phonology_for
-from dnfsim.models.evidence import Words
+from dnfsim.models.evidence import Words, as_lexicon
 from dnfsim.models.segments import continuum_steps, read_segments
 from dnfsim.pools.bayesian import safe_log
 
@@ -188,7 +188,7 @@ Kind = TypeVar("Kind", bound=_Listener)
 
 
 def _make(kind: type[Kind], lexicon: Words, contrast: Sequence[str], continuum: str | None, values: Any) -> Kind:
-    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+    lexicon = as_lexicon(lexicon)
     symbols = phonology_for(lexicon.symbols()).symbols
     if len(set(contrast)) != 2 or len(contrast) != 2 or not set(contrast) <= set(symbols):
         raise DataError(f"The contrast is {contrast!r}. Give two different phonemes of {' '.join(symbols)}")

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from dnfsim.plot.fields import label, require_dimensions, titled
 from dnfsim.plot.units import legend
-from dnfsim.sweeping.regimes import REGIMES
+from dnfsim.sweeping.regimes import REGIMES, regimes_in
 
 _COLOURS = ("#f0f0f0", "#56b4e9", "#0072b2", "#e69f00", "#cc79a7", "#000000")  # Okabe & Ito's, for colour-blind readers
 
@@ -32,6 +32,9 @@ def sweep_curves(data: xr.DataArray, ax: Axes | None = None) -> Axes:
     """
     repeated = isinstance(data, xr.DataArray) and "repeat" in data.dims
     data = require_dimensions(data, max(min(np.ndim(data) - repeated, 2), 1) + repeated)
+    for dimension in set(data.dims) & {"condition", "point"}:  # if one path sets it, that is its name
+        paths = [name for name, own in data.coords.items() if own.dims == (dimension,) and name != dimension]
+        data = data.swap_dims({dimension: paths[0]}) if len(paths) == 1 else data
     ax, (across, *others) = ax or plt.gca(), (name for name in data.dims if name != "repeat")
     data = data.sortby(across)
     for own in data.transpose(others[0], ...) if others else [data]:
@@ -48,7 +51,7 @@ def sweep_curves(data: xr.DataArray, ax: Axes | None = None) -> Axes:
 
 def regimes(data: xr.Dataset | xr.DataArray, ax: Axes | None = None) -> Axes:
     """What `regime_map` found over two parameters. With repeats, each point shows its most frequent regime."""
-    regime = data["regime"] if isinstance(data, xr.Dataset) else data
+    regime = regimes_in(data) if isinstance(data, xr.Dataset) else data
     votes = xr.concat([regime == name for name in REGIMES], "kind")
     codes = (votes.sum("repeat") if "repeat" in votes.dims else votes).argmax("kind")
     assert isinstance(codes, xr.DataArray)

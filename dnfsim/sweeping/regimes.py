@@ -97,9 +97,16 @@ def regime_map(
     frame = frame_of(program.shapes(runs.rows), runs, protocol.times, streamed=False)
     size = choose_chunk(runs.count, footprint(model).times(len(inputs) + 2), chunk_size)
     data = Job(program, runs.rows, size, frame, (trials, runs)).collect(store, "regimes", progress).load()
-    order = [data["status"] != "ok", data["at_rest"], ~data["peak"], data["selective"], data["sustained"]]
+    return data.assign(regime=regimes_in(data))
+
+
+def regimes_in(tests: xr.Dataset) -> xr.DataArray:
+    """The regimes that the four tests and the status stand for."""
+    if not {"status", "at_rest", "peak", "selective", "sustained"} <= set(tests.data_vars):
+        raise ModelError("These data hold no regimes. Pass what regime_map gave, or its store.")
+    order = [tests["status"] != "ok", tests["at_rest"], ~tests["peak"], tests["selective"], tests["sustained"]]
     names = ["failed", "active at rest", "no peak", "selective", "self-sustained"]
-    return data.assign(regime=(data["status"].dims, np.select(order, names, "input-driven")))
+    return xr.DataArray(np.select(order, names, "input-driven"), tests["status"].coords, tests["status"].dims)
 
 
 def _stimuli(model: Model) -> tuple[str, ...]:

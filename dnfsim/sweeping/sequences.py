@@ -10,6 +10,7 @@ from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError
 from dnfsim.core.model import Model
 from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.protocol import whole_steps
 from dnfsim.engine.simulate import as_key
 from dnfsim.sweeping.grid import sweep
 
@@ -33,9 +34,12 @@ def frame_states(
     """
     shape, known, owner = np.shape(model.get(path))[1:], model.parameters(), path[: path.rfind(".") + 1]
     frame, onset = float(known.get(f"{owner}frame_duration", model.clock()[1])), float(known.get(f"{owner}onset", 0))
+    whole_steps("A frame's duration and the onset", [frame, onset], options.get("dt") or model.clock()[1])
     for number, each in enumerate(inputs):
         if np.shape(each)[1:] != shape or not np.ndim(each) or not len(each):
-            raise DataError(f"Input {number} has shape {np.shape(each)}, but {path} takes frames of shape {shape}.")
+            raise DataError(
+                f"Input {number} has shape {np.shape(each)}. Give a list of arrays, with frames of shape {shape}."
+            )
     # Lengths are rounded up to powers of 2, so that a few programs serve all.
     lengths = np.array([max(1 << (len(each) - 1).bit_length(), _SHORTEST) for each in inputs])
     leaves, structure = jax.tree.flatten(model)

@@ -16,6 +16,7 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE
+from dnfsim.models.evidence import Words, as_lexicon
 from dnfsim.models.language import checked_bigram
 from dnfsim.pools.bayesian import safe_log
 from dnfsim.sweeping.sequences import frame_states
@@ -113,7 +114,7 @@ class Viterbi(DiscreteModel):
 
 
 def viterbi(
-    lexicon: Lexicon, durations: Mapping[str, float], *, bigram: Any = None, shortest: int = 3, **parameters: Any
+    lexicon: Words, durations: Mapping[str, float], *, bigram: Any = None, shortest: int = 3, **parameters: Any
 ) -> Viterbi:
     """A `Viterbi` model. Its evidence is log likelihoods by frame and phone, in the order of `durations`.
 
@@ -124,8 +125,9 @@ def viterbi(
         shortest: The fewest frames that a phone lasts.
         parameters: `sharpness`, `prior_weight`, `word_cost` and `pause`.
     """
-    if SILENCE not in durations:
-        raise DataError(f"The durations need one for a pause, under {SILENCE!r}.")
+    if SILENCE not in durations or min(durations.values()) < 1:
+        raise DataError(f"The durations are in frames, so at least 1, and need one for a pause under {SILENCE!r}.")
+    lexicon = as_lexicon(lexicon)
     symbols, bigram = tuple(durations), checked_bigram(bigram, lexicon)
     lexicon.spelt(symbols)  # names any unknown phone now
     priors = scipy.special.log_softmax(lexicon.log_frequencies())[None] if bigram is None else bigram

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError
-from dnfsim.datasets.articulation import articulatory_features
-from dnfsim.datasets.phonology import SILENCE, as_arpabet
+from dnfsim.datasets.articulation import OTHER, articulatory_features
+from dnfsim.datasets.phonology import SILENCE, VOWELS, as_arpabet
 from dnfsim.io.audio import Recording
 
-_PAUSES = {SILENCE, "sil", "sp", "spn", "pau", "h#", "<sil>", "<eps>", "<p:>"}
+_PAUSES = {SILENCE, "sil", "sp", "pau", "h#", "<sil>", "<eps>", "<p:>"}
 _TOUCHING = 1e-3  # seconds
 
 
@@ -21,19 +21,28 @@ def phone_table(
 
     The columns are `utterance` (the recording's place in the list), `onset` and `offset` in seconds, `phone`,
     `previous` and `next` (`-` at a pause), `word`, `token` (its number in the utterance) and `position` (in the
-    word, from 0). If all phones are ARPAbet, those of `articulatory_features` follow.
+    word, from 0). For ARPAbet, those of `articulatory_features` follow, with `"other"` for any stray label.
 
     Args:
         recordings: With their TextGrids.
         phones: The name of the tier of phones.
         words: That of the tier of words; `None` if there is none.
     """
-    tables = [_phones(each, phones, words).assign(utterance=i) for i, each in enumerate(recordings)]
-    if not sum(map(len, tables)):
+    if isinstance(recordings, Recording) or not all(isinstance(each, Recording) for each in recordings):
+        raise DataError("Give a list of recordings, as read_corpus gives.")
+    labels, features = (
+        [label for each in recordings for label in _spoken(each, phones)["label"]],
+        articulatory_features(),
+    )
+    if not labels:
         raise DataError(f"The recordings have no labelled interval in the tier {phones!r}.")
-    table, features = pd.concat(tables, ignore_index=True), articulatory_features()
+    # IPA and SAMPA share the letters of many consonants with ARPAbet, but none of its vowels.
+    known = [symbol for symbol in map(as_arpabet, labels) if symbol in features.index]
+    arpabet = len(known) > len(labels) / 2 and (len(known) == len(labels) or not VOWELS.isdisjoint(known))
+    tables = [_phones(each, phones, words, arpabet).assign(utterance=i) for i, each in enumerate(recordings)]
+    table = pd.concat(tables, ignore_index=True)
     table = table[["utterance", *table.columns[:-1]]]
-    return table.join(features, on="phone") if table["phone"].isin(features.index).all() else table
+    return table.join(features, on="phone").fillna(dict.fromkeys(features.columns, OTHER)) if arpabet else table
 
 
 def _spoken(recording: Recording, tier: str) -> pd.DataFrame:
@@ -41,11 +50,9 @@ def _spoken(recording: Recording, tier: str) -> pd.DataFrame:
     return intervals[~intervals["label"].map(str.lower).isin(_PAUSES)]
 
 
-def _phones(recording: Recording, phones: str, words: str | None) -> pd.DataFrame:
+def _phones(recording: Recording, phones: str, words: str | None, arpabet: bool) -> pd.DataFrame:
     own = _spoken(recording, phones).reset_index(drop=True)
-    # One lower-case letter can be ARPAbet, but `s` beside `S` or an IPA symbol is not.
-    plain = own["label"].map(as_arpabet)
-    labels = plain if plain.isin(articulatory_features().index).all() else own["label"]
+    labels = own["label"].map(as_arpabet) if arpabet else own["label"]
     table = pd.DataFrame({"onset": own["start"], "offset": own["end"], "phone": labels})
     table["previous"] = labels.shift(1).where(own["start"] - own["end"].shift(1) < _TOUCHING, SILENCE)
     table["next"] = labels.shift(-1).where(own["start"].shift(-1) - own["end"] < _TOUCHING, SILENCE)

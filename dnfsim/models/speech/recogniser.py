@@ -10,7 +10,7 @@ import pandas as pd
 
 from dnfsim.analysis.linear import Decoder
 from dnfsim.core.errors import DataError, ModelError, suggestion
-from dnfsim.datasets.articulation import articulatory_features
+from dnfsim.datasets.articulation import OTHER, articulatory_features
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE
 from dnfsim.engine.batching import progress_bar
@@ -71,8 +71,9 @@ class Recogniser:
         if not pauses:
             raise DataError("The training utterances have no pause, so silence cannot be learned.")
         counts = pd.concat([phones["phone"].value_counts(), pd.Series({SILENCE: pauses})])
-        durations = (pd.Series(heard).value_counts() / counts).dropna().sort_index()
-        values = articulatory_features().reindex(durations.index).fillna(SILENCE)
+        durations = (pd.Series(heard).value_counts() / counts).dropna().clip(lower=1).sort_index()
+        values = articulatory_features().reindex(durations.index).fillna(OTHER)
+        values.loc[SILENCE] = SILENCE
         values = values if units == "articulation" else pd.DataFrame({"phone": durations.index}, durations.index)
         decoders = {
             str(name): Decoder.train(frames, own[heard], penalty=100.0, steps=60) for name, own in values.items()
@@ -88,6 +89,12 @@ class Recogniser:
 
         Articulatory features are taken to be independent. They are not, so the sum of n is divided by sqrt(n).
         """
+        units = len(next(iter(self.decoders.values())).weights) // len(self.lags)
+        if np.ndim(states) < 2 or np.size(states) != len(states) * units:
+            raise DataError(
+                f"An utterance's states have shape {np.shape(states)}, but the recogniser was trained on {units} units "
+                "a frame. Give a list with an array for each utterance, from the same front end."
+            )
         frames = _stacked(states, self.lags)
         ratios = [
             (own.log_probabilities(frames) - np.log(own.shares))[:, np.searchsorted(own.labels, self.values[name])]
@@ -124,7 +131,7 @@ class Recogniser:
                 evidence, progress
             )
             return [[word for word, _ in path] for path in paths]
-        spans = self._segments(evidence) if segments is None else _spans(segments, len(states))
+        spans = self._segments(evidence) if segments is None else _given_segments(segments, states)
         spoken = np.array(list(self.durations)) != SILENCE
         symbols, words = [symbol for symbol in self.durations if symbol != SILENCE], []
         with progress_bar(len(states), "Shortlist B", "utterance", progress) as bar:
@@ -157,16 +164,26 @@ def _stacked(states: Any, lags: Sequence[int]) -> np.ndarray:
     return np.hstack([states[np.clip(np.arange(len(states)) + lag // _HOP, 0, len(states) - 1)] for lag in lags])
 
 
-def _spans(phones: pd.DataFrame, count: int) -> list[list[tuple[int, int]]]:
-    frames = (phones[["onset", "offset"]] * 1000 / _HOP).round().astype(int)
-    return [list(frames[phones["utterance"] == number].itertuples(False, None)) for number in range(count)]
+def _spans(states: Sequence[Any], number: Any, phones: pd.DataFrame) -> list[tuple[int, int]]:
+    """The first frame of each of an utterance's phones, and the one after its last."""
+    spans = list((phones[["onset", "offset"]] * 1000 / _HOP).round().astype(int).itertuples(False, None))
+    if number >= len(states) or spans[-1][0] > len(states[number]):
+        raise DataError(f"The phones of utterance {number} do not fit the states. Give a frame every {_HOP} ms.")
+    return spans
+
+
+def _given_segments(phones: pd.DataFrame, states: Sequence[Any]) -> list[list[tuple[int, int]]]:
+    if set(phones["utterance"]) != set(range(len(states))):
+        raise DataError(
+            f"The segments must be those of these {len(states)} utterances, numbered from 0. "
+            "Make them with phone_table, from the same list of recordings as the states."
+        )
+    return [_spans(states, number, own) for number, own in phones.groupby("utterance")]
 
 
 def _labels(states: Sequence[Any], number: Any, phones: pd.DataFrame) -> np.ndarray:
     """The phone at each frame of an utterance."""
-    spans = _spans(phones.assign(utterance=0), 1)[0]
-    if number >= len(states) or spans[-1][0] > len(states[number]):
-        raise DataError(f"The phones of utterance {number} do not fit the states. Give a frame every {_HOP} ms.")
+    spans = _spans(states, number, phones)
     labels = np.full(len(states[number]), SILENCE, object)
     for (first, stop), phone in zip(spans, phones["phone"], strict=True):
         labels[first:stop] = phone

@@ -1,6 +1,7 @@
 """Log-mel spectrograms and cepstra, with librosa's conventions: Slaney's mel scale, Hann windows, centred frames."""
 
 import functools
+import numbers
 from typing import Any
 
 import jax
@@ -59,8 +60,10 @@ def log_mel(
     """
     samples, rate = (sound.samples, sound.rate) if isinstance(sound, Recording) else (sound, rate)
     xp: Any = jnp if isinstance(samples, jax.Array) else np
-    if np.ndim(samples) != 1 or not len(samples):
-        raise DataError(f"The samples have shape {np.shape(samples)}. Give one channel, or use read_audio.")
+    if np.ndim(samples) != 1 or not len(samples) or not isinstance(samples[0], numbers.Real | jax.Array):
+        raise DataError("Give one Recording, as read_audio gives, or the samples of one channel.")
+    if max(window, hop) >= 1:
+        raise ModelError(f"window is {window} and hop is {hop}. Give them in seconds, such as 0.025 and 0.01.")
     length, step = round(window * rate), round(hop * rate)
     if length < 2 or step < 1 or abs(step - hop * rate) > 1e-6:
         raise ModelError(f"At {rate} Hz a hop of {hop} s is no whole number of samples. Use a rate such as {RATE}.")
@@ -86,8 +89,11 @@ def mfcc(sound: Recording | Any, rate: int = RATE, *, count: int = 13, **options
 
 
 def loudness(spectra: np.ndarray, span: float = 60.0) -> np.ndarray:
-    """Decibels as numbers from 0 to 1: the loudest point is 1, and anything `span` or more below it is 0."""
-    return np.maximum(1 + (spectra - spectra.max()) / span, 0)
+    """Decibels as numbers from 0 to 1: the loudest point is 1, and anything `span` or more below it is 0.
+
+    Silence is 0 throughout.
+    """
+    return np.maximum(1 + (spectra - max(spectra.max(), span + 10 * np.log10(_LEAST_POWER))) / span, 0)
 
 
 def spectrogram_input(sound: Recording, *, bands: int = 40, span: float = 60.0, **options: Any) -> ArrayInput:
