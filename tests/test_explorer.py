@@ -24,7 +24,8 @@ from tests.cosivina_reference import document
 from tests.models import chain, runaway, small_field
 from tests.test_cosivina import FIELD, OTHERS
 
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+QUIET = ["--no-first-run", "--disable-gpu", "--disable-quic", "--disable-sync"]
+QUIET += ["--disable-background-networking", "--disable-component-update"]
 HOSTILE = "$$<img src=x onerror=alert(1)>$$"
 
 
@@ -34,7 +35,7 @@ def browser():
     if not program and not os.environ.get("CI"):
         pytest.skip("needs chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET.split())
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture

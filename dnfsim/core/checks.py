@@ -33,11 +33,12 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
             groups.setdefault((kind, most), {})[path] = np.asarray(candidate)
     for (kind, most), group in groups.items():
         # Testing like parameters together takes a fraction of the time.
-        if most is not None or not _allowed(kind, np.concatenate(list(group.values()), axis=None), step).all():
+        if most is not None or not allowed(kind, np.concatenate(list(group.values()), axis=None), step).all():
             _explain(group, kind, most, step)
 
 
-def _allowed(kind: str, values: Any, step: float) -> Any:
+def allowed(kind: str, values: Any, step: float) -> Any:
+    """Which values suit a parameter of that kind."""
     holds = RANGES[kind].holds(values)
     return holds & (values >= step * _ROUNDING) if kind == "time constant" else holds
 
@@ -65,5 +66,5 @@ def values_are_valid(model: Any, step: float) -> jax.Array:
             groups.setdefault((entry.kind, path if entry.value.size > 1 else ""), []).append(jnp.ravel(entry.value))
     tests = [jnp.array(True)]
     for (kind, _), group in groups.items():
-        tests.append(_allowed(kind, jnp.concatenate(group), step).all())
+        tests.append(allowed(kind, jnp.concatenate(group), step).all())
     return jnp.stack(tests).all()

@@ -3,13 +3,14 @@
 import functools
 import numbers
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.checks import check_values
+from dnfsim.core import paths
+from dnfsim.core.checks import allowed, check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.engine.execute import execute
@@ -20,8 +21,17 @@ from dnfsim.engine.steppers import Solver
 
 Seed = int | jax.Array
 
+
+class _Plan(NamedTuple):
+    """If all parameters are single numbers, `kinds` has their places by kind, so that a few tests cover them all."""
+
+    protocol: Packed
+    step: float
+    kinds: dict[str, list[int]] | None
+
+
 _KEPT_PLANS = 16
-_plans: dict[Any, tuple[float, Packed]] = {}
+_plans: dict[Any, _Plan] = {}
 
 
 def simulate(
@@ -60,8 +70,9 @@ def simulate(
     """
     packed_model = pack(model)
     request = {"duration": duration, "dt": dt, "solver": solver, "record": record, "times": times, "measure": measure}
-    step, protocol = _planned(model, packed_model.layout, request)
-    check_values(model, step=step)
+    (protocol, step, kinds), singles = _planned(model, packed_model, request), packed_model.numbers[0]
+    if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
+        check_values(model, step=step)
     parts = packed_model, protocol, _FRESH if start is None else pack(as_start(start))
     return _run(*zip(*parts, strict=True), _key_data(seed), frozenset(varied))
 
@@ -72,15 +83,19 @@ def _run(layouts: tuple[Layout, ...], numbers: tuple[Any, ...], key: jax.Array, 
     return execute(model, protocol, start, as_key(key), varied)
 
 
-def _planned(model: Model, layout: Layout, request: dict[str, Any]) -> tuple[float, Packed]:
-    """The solver's step and the protocol. Planning takes as long as a small run, so the last plans are kept."""
+def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
+    """Planning takes as long as a small run, so the last plans are kept."""
     leaves, structure = jax.tree.flatten(request)
     plain = isinstance(model, Model) and all(isinstance(leaf, str | int | float) for leaf in leaves)
-    key = (layout, type(model).clock(model), structure, *leaves) if plain else None  # binding a method is slow
+    key = (packed.layout, type(model).clock(model), structure, *leaves) if plain else None  # binding a method is slow
     planned = _plans.get(key)
     if planned is None:
-        protocol = plan(model, **request)
-        planned = protocol.solver_step, pack(protocol)
+        protocol, known = plan(model, **request), list(paths.entries(model).values())
+        kinds: dict[str, list[int]] = {}
+        for place, entry in ((place, entry) for place, entry in enumerate(known) if entry.kind):
+            kinds.setdefault(str(entry.kind), []).append(place)
+        singles_only = len(known) == len(packed.numbers[0]) and not any(entry.most for entry in known)
+        planned = _Plan(pack(protocol), protocol.solver_step, kinds if singles_only else None)
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()
         if plain:
