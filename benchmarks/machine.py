@@ -19,7 +19,7 @@ from dnfsim.engine.batch import Batch
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import as_key, as_start
 from dnfsim.sweeping.designs import lay_out
-from dnfsim.sweeping.survey import is_worthwhile, with_bands
+from dnfsim.sweeping.survey import is_worthwhile, with_foresight
 
 
 def describe() -> dict[str, Any]:
@@ -60,7 +60,7 @@ def cost(model: dnf.Model, grid: Mapping[str, Any], steps: int, measure: str) ->
     batch = Batch(model, plan(model, steps * model.clock()[1], measure=measure), as_start(None), as_key(0))
     state = devices.footprint(model).state
     if grid and is_worthwhile(runs.count * steps * state):
-        batch = with_bands(batch, runs, 4096)
+        batch = with_foresight(batch, runs, 4096)
     values = {path: own[0] for path, own in runs.values().items()}
     return _products(jax.make_jaxpr(batch.run)(values, 0).jaxpr), 4 * state
 

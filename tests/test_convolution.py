@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dnfsim as dnf
-from dnfsim.core import bands, convolution
+from dnfsim.core import convolution, foresight
 from tests.models import small_field
 
 
@@ -84,9 +84,9 @@ def test_global_kernel():
 
 def surveyed(kernel, axes, per_run):
     needs = []
-    with bands.survey(needs):
+    with foresight.survey(needs):
         kernel.operator(axes, per_run)
-    with bands.limited([int(need) for need in needs]):
+    with foresight.knowing([int(need) for need in needs]):
         return kernel.operator(axes, per_run), [int(need) for need in needs]
 
 

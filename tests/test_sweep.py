@@ -74,3 +74,12 @@ def test_progress_goes_to_standard_error_and_can_be_turned_off(capsys, monkeypat
     assert "/3" in shown.err
     dnf.sweep(leaky_node(), {"u.tau": [5, 6, 7]}, 5, progress=False)
     assert shown.out == capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("noise", [[0.0, 0.0], [0.0, 0.05]])
+def test_a_large_sweep_leaves_out_only_what_no_run_uses(noise, monkeypatch):
+    model, grid = dnf.Network({"p": dnf.Pool(X, noise=0.0, bias=0.1)}), {"p.noise": noise}
+    plain = dnf.sweep(model, grid, 5)["p"]
+    monkeypatch.setattr("dnfsim.sweeping.survey._LEAST_WORK", 0)
+    np.testing.assert_allclose(dnf.sweep(model, grid, 5)["p"], plain, atol=1e-7)
+    assert (plain[1].std() > 0.01) == (noise[1] > 0)

@@ -14,6 +14,7 @@ from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError, blame, suggestion
+from dnfsim.core.foresight import knowing
 from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.core.model import Flow, Moment, State, first_moment
 from dnfsim.core.part import Part, PartMoment
@@ -48,7 +49,8 @@ class Network(Flow):
         check_values(self)
         _check_axes(self)
         require_memory({name: math.prod(shape_of(p.state_axes())) for name, p in self.parts.items()}, WORKING_COPIES)
-        jax.eval_shape(lambda: _try_out(self))
+        with knowing(()):  # a model may build a network while it is derived, and this is no part of its run
+            jax.eval_shape(lambda: _try_out(self))
 
     def initial_state(self) -> State:
         state = {}

@@ -27,32 +27,39 @@ class RowSums:
     """Weighted sums of an array's rows: link `k` adds row `sources[k]` to row `targets[k]` of the result.
 
     A scatter takes its rows one by one, but gathers fuse. So links with the same target are first gathered
-    in bundles, and only the bundles are scattered.
+    in bundles, and only those beyond each target's first are scattered.
     """
 
     def __init__(self, sources: np.ndarray, targets: np.ndarray, count: int) -> None:
         order = np.argsort(targets, kind="stable")
         sizes = np.bincount(targets, minlength=count)
-        bundles = -(-sizes // _BUNDLE)
-        within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        links = np.full(bundles.sum() * _BUNDLE, -1)
-        links[np.repeat(np.cumsum(bundles) - bundles, sizes) * _BUNDLE + within] = order
+        further = np.maximum(sizes - 1, 0) // _BUNDLE
+        bundle, place = np.divmod(np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes), _BUNDLE)
+        own = targets[order]
+        links = np.full((_BUNDLE, count + further.sum()), -1)
+        links[place, np.where(bundle == 0, own, count + (np.cumsum(further) - further)[own] + bundle - 1)] = order
         # JAX remembers the type that it gave an array, so one that is kept must suit both precisions.
-        self._links = links.reshape(-1, _BUNDLE).T.astype(np.int32)
+        self._links = links.astype(np.int32)
         self._sources = np.pad(sources, (0, 1))[self._links].astype(np.int32)
-        self._targets, self._count = np.repeat(np.arange(count, dtype=np.int32), bundles), count
+        self._targets, self._count = np.repeat(np.arange(count, dtype=np.int32), further), count
 
     def weighted(self, weights: ArrayLike) -> Operator:
         """The sums as a function of the array, given a weight for each link or one for all."""
         weights = jnp.asarray(weights, dtype=float)
         spread = jnp.where(self._links >= 0, weights[self._links] if weights.ndim else weights, 0.0)
-        columns = list(zip(self._sources, spread, strict=True))
+        parts = slice(self._count), slice(self._count, None)
+        first, further = (list(zip(self._sources[:, part], spread[:, part], strict=True)) for part in parts)
+
+        def bundled(values: jax.Array, columns: list[Any]) -> Any:
+            trailing = range(1, values.ndim)
+            return sum(take_rows(values, rows) * jnp.expand_dims(weight, trailing) for rows, weight in columns)
 
         def sums(values: jax.Array) -> jax.Array:
-            trailing = range(1, values.ndim)
-            bundled = sum(take_rows(values, rows) * jnp.expand_dims(weight, trailing) for rows, weight in columns)
-            result = jnp.zeros((self._count, *values.shape[1:]))
-            return result.at[self._targets].add(bundled, indices_are_sorted=True, mode="promise_in_bounds")
+            result = bundled(values, first)
+            if not len(self._targets):
+                return result
+            more = bundled(values, further)
+            return result.at[self._targets].add(more, indices_are_sorted=True, mode="promise_in_bounds")
 
         return sums
 

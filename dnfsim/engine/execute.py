@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core import bands
+from dnfsim.core import foresight
 from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
@@ -42,7 +42,7 @@ def execute(
 
     Given `most_steps`, the run stops there, or at the protocol's event if that comes first.
     """
-    with bands.limited(protocol.bands):
+    with foresight.knowing(protocol.foreseen):
         derived = model.derive(varied)
     signals, recorders = model.signals(), protocol.recorders
     adaptive, origin = isinstance(protocol.stepper, Adaptive), model.clock()[0]

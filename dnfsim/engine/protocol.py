@@ -30,7 +30,7 @@ class Protocol(eqx.Module):
         times: The times of the recordings from the start, as the user listed them.
         rows: For each of those, its row in a `TimeCourse`; `None` if they are in order already.
         until: If given, the run stops as soon as any of this probe's values is above 0.
-        bands: How many frequencies the model's kernels need, if a survey of all the runs has found that out.
+        foreseen: What a survey of all the runs has found, if there was one: see `core/foresight.py`.
     """
 
     stepper: Stepper
@@ -41,7 +41,7 @@ class Protocol(eqx.Module):
     until: Probe | None
     steps: int = eqx.field(static=True)
     dt: float = eqx.field(static=True)
-    bands: tuple[int, ...] = eqx.field(static=True, default=())
+    foreseen: tuple[int, ...] = eqx.field(static=True, default=())
 
     @property
     def solver_step(self) -> float:

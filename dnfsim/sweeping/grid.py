@@ -21,7 +21,7 @@ from dnfsim.engine.steppers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
-from dnfsim.sweeping.survey import is_worthwhile, with_bands
+from dnfsim.sweeping.survey import is_worthwhile, with_foresight
 
 Row = tuple[dict[str, jax.Array], jax.Array]
 
@@ -88,7 +88,7 @@ def sweep(
     size = choose_chunk(runs.count, run._replace(result=result_size(shapes)), chunk_size)
     job = Job(program, runs.rows, size, frame, request)
     if not sensitivities and is_worthwhile(runs.count * protocol.steps * run.state):
-        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, with_bands(batch, runs, size)))
+        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, with_foresight(batch, runs, size)))
     return job.collect(store, "sweep", progress)
 
 

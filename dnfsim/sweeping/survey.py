@@ -1,4 +1,4 @@
-"""Looking at the kernels of all runs before a large sweep, to find the frequencies that can be left out."""
+"""Looking at all runs before a large sweep, to find the work that none of them needs."""
 
 import dataclasses
 from typing import Any
@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core import bands, paths
+from dnfsim.core import foresight, paths
 from dnfsim.core.model import Model
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.batching import RowProgram
@@ -21,9 +21,9 @@ def is_worthwhile(work: int) -> bool:
     return work >= _LEAST_WORK
 
 
-def with_bands(batch: Batch, runs: Grid, size: int) -> Batch:
-    """The batch, limited to the frequencies that the kernels of all its runs need."""
-    program, repeats = RowProgram(_needed_bands, batch.model), runs.sizes.get("repeat", 1)
+def with_foresight(batch: Batch, runs: Grid, size: int) -> Batch:
+    """The batch, without the frequencies that no kernel needs, or the terms whose gain is always 0."""
+    program, repeats = RowProgram(_answers, batch.model), runs.sizes.get("repeat", 1)
 
     def rows(points: np.ndarray) -> Any:
         return runs.rows(points * repeats)
@@ -32,11 +32,11 @@ def with_bands(batch: Batch, runs: Grid, size: int) -> Batch:
     if needed.size:
         for chunk in program.chunks(rows, runs.count // repeats, min(4 * size, runs.count // repeats)):
             needed = np.maximum(needed, chunk.max(0))
-    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, bands=tuple(needed.tolist())))
+    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, foreseen=tuple(needed.tolist())))
 
 
-def _needed_bands(model: Model, row: Any) -> jax.Array:
+def _answers(model: Model, row: Any) -> jax.Array:
     needs: list[jax.Array] = []
-    with bands.survey(needs):
+    with foresight.survey(needs):
         paths.replace(model, row[0]).derive(frozenset(row[0]))
     return jnp.array(needs, int)

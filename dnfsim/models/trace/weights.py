@@ -75,7 +75,12 @@ class FeaturesToPhonemes(Projection):
 
         def match(active: jax.Array) -> jax.Array:
             if len(set(self.spread)) == 1:
-                return contract(self.features, "pdv", _dot(active, windows[0]), "dvs", "ps")
+                # A product takes whole vectors of slices, so the usual 33 would cost as much as 48.
+                whole = windows.shape[-1] - (windows.shape[-1] % 16 == 1)
+                pieces = [_dot(active, windows[0, :, :whole])]
+                for last in windows[0, :, whole:].T:
+                    pieces.append(sum(active[..., t, None] * last[t] for t in np.flatnonzero(last)))
+                return jnp.column_stack([contract(self.features, "pdv", piece, "dvs", "ps") for piece in pieces])
             return contract(self.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
 
         return match, target
