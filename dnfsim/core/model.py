@@ -146,7 +146,7 @@ class Model(eqx.Module):
 
     def state_of(self, parts: Iterable[str] | str) -> list[str]:
         """The arrays of the state that belong to these parts."""
-        names = list(jax.eval_shape(self.initial_state))
+        names = list(jax.eval_shape(self.initial_state)) if parts else []
         found = {part: [n for n in names if part in (n, n.rpartition("/")[0])] for part in as_names(parts)}
         for part in (part for part, own in found.items() if not own):
             raise ModelError(f"{part!r} is not a part with a state. {suggestion(part, names)}")

@@ -14,6 +14,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import WORKING_COPIES, memory_size, readable
 from dnfsim.core.model import Model
 from dnfsim.engine import hosts
+from dnfsim.engine.packing import Layout, pack, unpack
 
 _CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _USUAL_CACHE = 2**20
@@ -35,9 +36,14 @@ class Footprint(NamedTuple):
         return Footprint(*(runs * numbers for numbers in self))
 
 
+@functools.partial(jax.jit, static_argnums=0)  # so that JAX remembers its shapes
+def _initial_state(layout: Layout, numbers: Any) -> Any:
+    return unpack(layout, numbers).initial_state()
+
+
 def footprint(model: Model) -> Footprint:
     """Of one run of the model."""
-    sizes = [leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.initial_state))]
+    sizes = [leaf.size for leaf in jax.tree.leaves(_initial_state.eval_shape(*pack(model)))]
     return Footprint(sum(sizes), sum(size**2 for size in sizes) // max(sum(sizes), 1))
 
 

@@ -1,4 +1,4 @@
-"""Handing a tree to a compiled program. A model has up to thousands of single numbers, and they travel as one array."""
+"""Handing a tree to a compiled program. A small model's single numbers travel as one array, which is far quicker."""
 
 import functools
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from dnfsim.core.parameters import in_working_precision
 Result = TypeVar("Result")
 
 _SINGLE, _ARRAY = object(), object()
+_MOST_LEAVES = 200  # beyond this, taking the array apart again slows the compiler down
 
 
 class Layout(NamedTuple):
@@ -36,10 +37,11 @@ def pack(tree: Any) -> Packed:
     leaves, structure = jax.tree.flatten(tree)
     singles, arrays, places = [], [], []
     for leaf in leaves:
-        if (leaf.ndim == 0 and leaf.dtype.kind == "f") if type(leaf) is np.ndarray else isinstance(leaf, float):
+        single = leaf.ndim == 0 and leaf.dtype.kind == "f" if type(leaf) is np.ndarray else isinstance(leaf, float)
+        if single and len(leaves) <= _MOST_LEAVES:
             singles.append(leaf)
             places.append(_SINGLE)
-        elif eqx.is_array(leaf):
+        elif single or eqx.is_array(leaf):
             arrays.append(leaf)
             places.append(_ARRAY)
         else:
