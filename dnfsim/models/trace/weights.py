@@ -5,6 +5,7 @@ The rules at the ends of the trace are jTRACE's. Words cost a gather for each of
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -77,7 +78,7 @@ class FeaturesToPhonemes(Projection):
             if len(set(self.spread)) == 1:
                 # A product takes whole vectors of slices, so the usual 33 would cost as much as 48.
                 whole = windows.shape[-1] - (windows.shape[-1] % 16 == 1)
-                pieces = [_dot(active, windows[0, :, :whole])]
+                pieces: list[Any] = [_dot(active, windows[0, :, :whole])]
                 for last in windows[0, :, whole:].T:
                     pieces.append(sum(active[..., t, None] * last[t] for t in np.flatnonzero(last)))
                 return jnp.column_stack([contract(self.features, "pdv", piece, "dvs", "ps") for piece in pieces])
