@@ -230,3 +230,12 @@ def test_mistakes_are_named(table, likelihood, options, message):
         dnf.fit(
             Accumulator(), dnf.Trials(table, likelihood, **{"duration": 5, "repeats": 1} | options), {"drift": (-1, 1)}
         )
+
+
+def test_noise_in_any_one_condition_calls_for_repeats():
+    model = dnf.Network({"u": dnf.Field(dnf.Categories("key", "ab"), noise=dnf.Noise(0.0))})
+    table = {"level": [1, 2, 3], "noise": [0, 1, 0], "key": list("aba")}
+    conditions = {"u.resting_level": "level", "u.noise.strength": "noise"}
+    for noise, repeats in (([0, 1, 0], 500), ([0, 0, 0], 1)):
+        trials = dnf.Trials(table | {"noise": noise}, dnf.Choices("key", activation="u"), 3, conditions=conditions)
+        assert trials.prepare(model, {}).design.repeats == repeats

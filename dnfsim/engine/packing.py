@@ -33,7 +33,7 @@ class Packed(NamedTuple):
 
 
 def pack(tree: Any) -> Packed:
-    """The tree, taken apart."""
+    """The tree, taken apart and in working precision. JAX remembers the type that it gave an array, so it casts none."""
     leaves, structure = jax.tree.flatten(tree)
     singles, arrays, places = [], [], []
     for leaf in leaves:

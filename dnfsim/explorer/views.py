@@ -74,9 +74,8 @@ def _lines(name: str, axis: Axis, read: Callable[[], dict[str, np.ndarray]]) -> 
     for key, (colour, dash, width) in ((key, style) for key, style in styles.items() if key in source.data):
         style = {"color": colour, "line_dash": dash, "line_width": width}
         plot.line("site", key, source=source, **style)
-        plot.line(
-            axis.sites[:1], [0], legend_label=key, **style
-        )  # a legend of the live lines would be rebuilt at every frame
+        # A legend of the live line itself would be rebuilt at every frame.
+        plot.line(axis.sites[:1], [0], legend_label=key, **style)
     plot.legend.update(orientation="horizontal", padding=0, margin=0, border_line_color=None)
     plot.add_layout(plot.legend[0], "above")
 
@@ -89,10 +88,8 @@ def _lines(name: str, axis: Axis, read: Callable[[], dict[str, np.ndarray]]) -> 
 
 
 def _history(name: str, live: Live, read: Callable[[], np.ndarray]) -> View:
-    source, points = (
-        ColumnDataSource({"time": [], "value": []}),
-        collections.deque[tuple[float, float]](maxlen=_HISTORY),
-    )
+    source = ColumnDataSource({"time": [], "value": []})
+    points = collections.deque[tuple[float, float]](maxlen=_HISTORY)
     plot = _plot(name, "time", "activation", y_range=Range1d(-0.1, 1.1))
     plot.hspan(y=[0], color="silver")
     plot.line("time", "value", source=source, color="#0072b2", line_width=2.5)
