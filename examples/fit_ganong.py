@@ -94,7 +94,7 @@ def regression(table: pd.DataFrame, columns: list[str]) -> float:
 
 def choices(table: pd.DataFrame) -> pd.DataFrame:
     scores = {"logistic regression": [regression(table, ["frontness", "word"]), regression(table, ["frontness"])]}
-    for make, temperature in ((field, 0.3), (network, 0.1)):
+    for make, temperature in ((field, 0.3), (network, 0.1))[effort(0, quick=1) :]:
         model, conditions, free = make(table)
         data = dnf.Trials(
             table, dnf.Choices("heard", activation="response", temperature=temperature), 30, conditions=conditions
@@ -131,7 +131,9 @@ def timed(table: pd.DataFrame, make: Any, repeats: int) -> dnf.Fit:
 def study(repeats: int) -> tuple[pd.DataFrame, dict[str, dnf.Fit]]:
     table = trials()
     table = table[table["subject"].isin(table["subject"].unique()[: effort(None, quick=2)])]
-    return choices(table), {make.__name__: timed(table, make, repeats) for make in (field, network)}
+    return choices(table), {
+        make.__name__: timed(table, make, repeats) for make in (field, network)[effort(0, quick=1) :]
+    }
 
 
 def report(result: tuple[pd.DataFrame, dict[str, dnf.Fit]]) -> str:
@@ -142,7 +144,7 @@ def report(result: tuple[pd.DataFrame, dict[str, dnf.Fit]]) -> str:
 
 
 def draw(result: tuple[pd.DataFrame, dict[str, dnf.Fit]], *panels: Axes) -> None:
-    for (name, fit), left, right in zip(result[1].items(), panels[::2], panels[1::2], strict=True):
+    for (name, fit), left, right in zip(result[1].items(), panels[::2], panels[1::2], strict=False):
         dnf.plot.fit_check(dnf.predictions(fit, ["frontness", "word_end"]).query("series == 'front'"), left).set(
             title=name
         )

@@ -119,3 +119,14 @@ def test_labelled_results_carry_axes_and_units():
     assert data["u"].dims == ("time", "f")
     assert data["time"].values.tolist() == [0, 2, 4]
     assert (data["f"].values.tolist(), data["f"].units, data["status"]) == ([100, 200, 300, 400, 500], "Hz", "ok")
+
+
+def test_one_model_and_request_serve_both_precisions_in_turn():
+    model, kept = small_field(resting_level=np.full(31, -5.0)), []
+    for precise in (False, True, False):
+        with jax.enable_x64(precise):
+            kept.append(jax.jit(lambda tau: dnf.simulate(model.set({"u.tau": tau}), 3, measure="max:u")["max:u"]))
+            results = [kept[-1](10.0), dnf.simulate(model, 3, measure="max:u")["max:u"]]
+            results.append(dnf.sweep(model, {}, 3)["u"].max())
+            assert {np.asarray(each).dtype.name for each in results} == {"float64" if precise else "float32"}
+            np.testing.assert_allclose(np.array(results), float(results[0]), atol=1e-5)

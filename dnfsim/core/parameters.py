@@ -73,9 +73,14 @@ def is_parameter(leaf: Any) -> bool:
     return isinstance(leaf, float) or eqx.is_inexact_array(leaf)
 
 
+def working_type() -> type:
+    """JAX's current float type."""
+    return np.float64 if jax.config.jax_enable_x64 else np.float32  # type: ignore[attr-defined]
+
+
 def in_working_precision(tree: Tree) -> Tree:
     """The tree with every real number as an array of JAX's current float type."""
-    dtype = jnp.result_type(float)
+    dtype = working_type()
 
     def convert(leaf: Any) -> Any:
         if not is_parameter(leaf):

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from dnfsim.core.fingerprint import own_code
-from dnfsim.core.parameters import in_working_precision
+from dnfsim.core.parameters import in_working_precision, working_type
 
 Result = TypeVar("Result")
 
@@ -33,7 +33,7 @@ class Packed(NamedTuple):
 
 
 def pack(tree: Any) -> Packed:
-    """The tree, taken apart and in working precision. JAX remembers the type that it gave an array, so it casts none."""
+    """The tree, taken apart. It is cast here, since JAX remembers the type that it gave an array for good."""
     leaves, structure = jax.tree.flatten(tree)
     singles, arrays, places = [], [], []
     for leaf in leaves:
@@ -46,14 +46,13 @@ def pack(tree: Any) -> Packed:
             places.append(_ARRAY)
         else:
             places.append(leaf)
-    return Packed(
-        Layout(structure, tuple(places), own_code(structure, places)), (np.array(singles, np.float64), arrays)
-    )
+    numbers = np.array(singles, working_type()), in_working_precision(arrays) if arrays else arrays
+    return Packed(Layout(structure, tuple(places), own_code(structure, places)), numbers)
 
 
 def unpack(layout: Layout, numbers: tuple[Any, list[Any]]) -> Any:
-    """The tree again, in working precision."""
-    singles, arrays = map(iter, in_working_precision(numbers))
+    """The tree again."""
+    singles, arrays = map(iter, numbers)
     leaves = [next(singles) if p is _SINGLE else next(arrays) if p is _ARRAY else p for p in layout.leaves]
     return jax.tree.unflatten(layout.structure, leaves)
 

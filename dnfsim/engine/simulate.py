@@ -13,6 +13,7 @@ from dnfsim.core import paths
 from dnfsim.core.checks import allowed, check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
+from dnfsim.core.parameters import working_type
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Layout, Packed, pack, unpack
 from dnfsim.engine.protocol import plan
@@ -73,7 +74,7 @@ def simulate(
     (protocol, step, kinds), singles = _planned(model, packed_model, request), packed_model.numbers[0]
     if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
         check_values(model, step=step)
-    parts = packed_model, protocol, _FRESH if start is None else pack(as_start(start))
+    parts = packed_model, protocol, pack(_FRESH if start is None else as_start(start))
     return _run(*zip(*parts, strict=True), _key_data(seed), frozenset(varied))
 
 
@@ -87,7 +88,8 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
     """Planning takes as long as a small run, so the last plans are kept."""
     leaves, structure = jax.tree.flatten(request)
     plain = isinstance(model, Model) and all(isinstance(leaf, str | int | float) for leaf in leaves)
-    key = (packed.layout, type(model).clock(model), structure, *leaves) if plain else None  # binding a method is slow
+    clock = type(model).clock(model) if plain else None  # binding a method is slow
+    key = (packed.layout, working_type(), clock, structure, *leaves) if plain else None
     planned = _plans.get(key)
     if planned is None:
         protocol, known = plan(model, **request), list(paths.entries(model).values())
@@ -132,4 +134,4 @@ def _as_array(value: Any) -> Any:
     return value if isinstance(value, jax.Array) else np.asarray(value)
 
 
-_FRESH = pack(as_start(None))
+_FRESH = as_start(None)
