@@ -46,7 +46,7 @@ def pack(tree: Any) -> Packed:
             places.append(_ARRAY)
         else:
             places.append(leaf)
-    numbers = np.array(singles, working_type()), in_working_precision(arrays) if arrays else arrays
+    numbers: Any = np.array(singles, working_type()), in_working_precision(arrays) if arrays else arrays
     return Packed(Layout(structure, tuple(places), own_code(structure, places)), numbers)
 
 
