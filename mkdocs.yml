@@ -15,6 +15,7 @@ plugins:
         python:
           options:
             show_root_heading: true
+            show_root_full_path: false
             show_source: false
             show_bases: false
             docstring_section_style: list

@@ -17,8 +17,8 @@ def on_config(config: Any) -> None:
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
     if page.file.src_uri != "reference.md":
         return markdown
-    public = {f"dnf.{name}": getattr(dnfsim, name) for name in dnfsim.__all__ if name not in ("plot", "Parameter")}
-    public |= {f"dnf.plot.{name}": getattr(dnfsim.plot, name) for name in dnfsim.plot.__all__}
+    public = {name: getattr(dnfsim, name) for name in dnfsim.__all__ if name not in ("plot", "Parameter")}
+    public |= {f"plot.{name}": getattr(dnfsim.plot, name) for name in dnfsim.plot.__all__}
     entries = [
         f"::: {item.__module__}.{item.__name__}\n    options: {{heading: {name}, toc_label: {name}}}\n"
         for name, item in sorted(public.items(), key=lambda pair: pair[0].casefold())
