@@ -10,6 +10,7 @@ import xarray as xr
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.extras import extra
 from dnfsim.core.parameters import in_working_precision
+from dnfsim.core.projection import FULL_PRECISION
 from dnfsim.engine.batching import map_rows
 from dnfsim.engine.devices import Footprint
 from dnfsim.fitting.result import Fit
@@ -47,7 +48,8 @@ def sample_posterior(
             ).sum()
             surprise = count / 2 * jnp.log(total) if objective.squares else total
             stretch = (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum()
-            return posterior.log_prior(point) - point @ posterior.pooling @ point / 2 - surprise + stretch
+            pull = jnp.matmul(posterior.pooling, point, precision=FULL_PRECISION)
+            return posterior.log_prior(point) - (point * pull).sum() / 2 - surprise + stretch
 
         keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 3)
         start = jax.scipy.special.logit(in_working_precision(np.clip(best.place, 0.01, 0.99)))
