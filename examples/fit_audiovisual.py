@@ -54,10 +54,8 @@ def multinomial() -> dnf.Network:
 
 def fits(table: pd.DataFrame) -> dict[str, dnf.Fit]:
     counts, conditions = {"b": "b", "d": "d"}, {f"{source}.level": source for source in SUPPORTS}
-    direct, luce = (
-        dnf.Choices(counts, probability="response"),
-        dnf.Choices(counts, activation="response", temperature=0.05),
-    )
+    direct = dnf.Choices(counts, probability="response")
+    luce = dnf.Choices(counts, activation="response", temperature=0.05)
     models: dict[str, tuple[dnf.Network, dnf.Choices, int, dict[str, tuple[float, float]]]] = {
         "FLMP": (dnf.flmp(SUPPORTS, "bd"), direct, 1, {}),
         "two-layer network": (dnf.two_layer_network(SUPPORTS, "bd"), direct, 1, {}),

@@ -48,4 +48,4 @@ def compilations():
 @pytest.fixture(autouse=True)
 def no_cache(monkeypatch):
     """Commands run in this process leave its JAX settings alone."""
-    monkeypatch.setattr("dnfsim.cli.main._keep_compiled_programs", lambda: None)
+    monkeypatch.setattr("dnfsim.cli.command._keep_compiled_programs", lambda: None)

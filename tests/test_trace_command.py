@@ -31,10 +31,8 @@ def command(line):
 @pytest.mark.parametrize("name", CASES)
 def test_recorded_cases_equal_jtrace(shared, name):
     folder = shared / "reference/trace"
-    case, expected = (
-        json.loads((folder / "cases" / name / "case.json").read_text()),
-        np.load(folder / "cases" / name / "expected.npz"),
-    )
+    case = json.loads((folder / "cases" / name / "case.json").read_text())
+    expected = np.load(folder / "cases" / name / "expected.npz")
     options = [f"--set {path}={','.join(map(str, np.ravel(value)))}" for path, value in case["parameters"].items()]
     options += [f"--continuum {case['continuum']}"] if case["continuum"] else []
     options += [

@@ -119,10 +119,8 @@ def decodability(
         hop: The milliseconds from one frame to the next.
         penalty: Of the ridge, on units that are standardised within the training set.
     """
-    problem, everything = (
-        _Problem.of(states, events, lags, target, folds, hop, penalty),
-        np.ones((1, len(events)), bool),
-    )
+    problem = _Problem.of(states, events, lags, target, folds, hop, penalty)
+    everything = np.ones((1, len(events)), bool)
     scores = []
     for lag in problem.lags:
         weights, biases = problem.trained(lag)
@@ -141,10 +139,8 @@ def temporal_generalisation(
     penalty: float = 1.0,
 ) -> xr.DataArray:
     """The accuracy of each lag's decoder at every lag, by `training lag`, `test lag` and fold."""
-    problem, everything = (
-        _Problem.of(states, events, lags, target, folds, hop, penalty),
-        np.ones((1, len(events)), bool),
-    )
+    problem = _Problem.of(states, events, lags, target, folds, hop, penalty)
+    everything = np.ones((1, len(events)), bool)
     weights, biases = map(np.array, zip(*map(problem.trained, problem.lags), strict=True))
     scores = np.stack([problem.accuracy(weights, biases, lag, everything)[0] for lag in problem.lags], axis=1)
     coordinates = {"training lag": problem.lags, "test lag": problem.lags}

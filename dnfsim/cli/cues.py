@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from dnfsim.cli.arguments import changes, pair
-from dnfsim.cli.main import Report
+from dnfsim.cli.command import Report
 from dnfsim.core.errors import DataError
-from dnfsim.io.tables import Table, read_table
+from dnfsim.io.cells import Table
+from dnfsim.io.tables import read_table
 from dnfsim.models.cues.baselines import cue_baselines
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses

@@ -12,11 +12,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from dnfsim import plot
+from dnfsim.cli.command import Report
 from dnfsim.cli.cues import scores
-from dnfsim.cli.main import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets.vowels import peterson_barney
 from dnfsim.fitting.result import Fit
+from dnfsim.io.results import write_png
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.studies import fit_transform, sweep_accuracy
@@ -64,7 +65,7 @@ def run_demo(out: Path, seed: int) -> Report:
         "loss.png": _loss_figure(fitted),
     }
     for name, figure in figures.items():
-        figure.savefig(out / name, dpi=110)
+        write_png(figure, out / name)
         plt.close(figure)
 
     data = {

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair
-from dnfsim.cli.main import Report
+from dnfsim.cli.command import Report
 from dnfsim.core import paths
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.fitting.choices import Choices

@@ -1,23 +1,13 @@
 """The commands and their options. JAX is imported only once a command runs, so that help is instant."""
 
 import functools
-import json
-import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dnfsim.core.errors import DnfsimError, DnfsimWarning
-
-Report = tuple[dict[str, Any], str]
-"""A command's result, as data and as text."""
-
-
-class _Mistake(click.ClickException):
-    exit_code = 2
+from dnfsim.cli.command import Report, reporting
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,55 +16,8 @@ def main() -> None:
     """Simulate, sweep and fit dynamic neural fields and interactive-activation models. Try: dnfsim demo"""
 
 
-def _command(function: Callable[..., Report]) -> click.Command:
-    """Make a command, with the options, set-up and output that all commands share."""
-
-    @main.command()
-    @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="Seed; default 0.")
-    @click.option("--x64", is_flag=True, help="Compute in float64.")
-    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-    @functools.wraps(function)
-    def command(x64: bool, as_json: bool, distributed: bool = False, **options: Any) -> None:
-        import jax
-
-        _keep_compiled_programs()
-        try:
-            if distributed:
-                _join_processes()
-            with jax.enable_x64(x64), warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", DnfsimWarning)
-                data, text = function(**options)
-        except DnfsimError as error:
-            raise _Mistake(str(error)) from None
-        if messages := list(dict.fromkeys(str(warning.message) for warning in caught)):
-            click.echo("\n".join(f"Warning: {message}" for message in messages), err=True)
-            data |= {"warnings": messages}
-        if jax.process_index() == 0:
-            click.echo(json.dumps(data, allow_nan=False) if as_json else text)
-
-    return command
-
-
-def _keep_compiled_programs() -> None:
-    import jax
-
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "dnfsim"))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-
-
-def _join_processes() -> None:
-    import jax
-
-    try:
-        jax.distributed.initialize()
-    except ValueError as error:
-        raise DnfsimError(f"--distributed needs a launcher, such as SLURM's srun or mpirun ({error})") from None
-
-
-@_command
+@main.command()
+@reporting
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -102,7 +45,8 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
     return click.option(name, type=click.Choice(choices), default=choices[0], show_default=True, help=text)
 
 
-@_command
+@main.command()
+@reporting
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @click.option("--category", required=True, metavar="COL", help="The column of categories.")
 @click.option("--talker", required=True, metavar="COL", help="The column of talkers.")
@@ -142,7 +86,8 @@ _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, 
 _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
-@_command
+@main.command()
+@reporting
 @_model
 @_steps
 @_set
@@ -161,7 +106,8 @@ def run(**options: Any) -> Report:
     return run_model(**options)
 
 
-@_command
+@main.command()
+@reporting
 @_model
 @_steps
 @_set
@@ -197,7 +143,8 @@ def sweep(**options: Any) -> Report:
 _many = functools.partial(click.option, multiple=True)
 
 
-@_command
+@main.command()
+@reporting
 @_model
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @_many("--free", required=True, metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
@@ -246,7 +193,8 @@ def fit(**options: Any) -> Report:
 _file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=False))
 
 
-@_command
+@main.command()
+@reporting
 @click.option("--input", metavar="PHONEMES", help='Such as -bark-, -?l^g-, -da{k5t}- or "- B IY K ER -".')
 @click.option("--word", metavar="SPELLING", help="One or more words, such as beaker.")
 @_file("--items", help="A table with the columns target, condition, and competitors or cohort, rhyme and unrelated.")
@@ -281,7 +229,8 @@ def trace(**options: Any) -> Report:
     return run_trace(**options)
 
 
-@_command
+@main.command()
+@reporting
 @_model
 @_set
 @_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
@@ -299,7 +248,8 @@ def explore(**options: Any) -> Report:
     return explore_model(**options)
 
 
-@_command
+@main.command()
+@reporting
 @click.argument("model", required=False)
 def info(model: str | None, seed: int) -> Report:
     """Show versions and devices, and the signals, paths and values of MODEL.

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from dnfsim.cli.arguments import model_from, numbers, output_path
-from dnfsim.cli.main import Report
+from dnfsim.cli.command import Report
 from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
 from dnfsim.engine.simulate import simulate

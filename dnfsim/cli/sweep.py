@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from dnfsim.cli.arguments import model_from, numbers, output_path, pair
-from dnfsim.cli.main import Report
+from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.io import results
 from dnfsim.sweeping.designs import Paired, latin_hypercube, sobol

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dnfsim.cli.arguments import changes, output_path
-from dnfsim.cli.main import Report
+from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets import english
 from dnfsim.datasets.lexicon import Lexicon

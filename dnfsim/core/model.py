@@ -197,6 +197,12 @@ class Model(eqx.Module):
         return changed
 
 
+def require_model(model: object) -> None:
+    """Raise unless this can run."""
+    if not isinstance(model, Model):
+        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+
+
 def first_moment(model: Model) -> Moment:
     """A moment at a model's start, for finding out under `jax.eval_shape` what it would compute."""
     start, key = jnp.zeros(()), jax.random.key(0)

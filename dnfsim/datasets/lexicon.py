@@ -150,6 +150,14 @@ class Lexicon:
         return counts if counts.max() <= 0 else np.log(np.maximum(counts, counts[counts > 0].min()) / counts.max())
 
 
+Words = Lexicon | Iterable[str] | Mapping[str, str]
+
+
+def as_lexicon(words: Words) -> Lexicon:
+    """A lexicon, or words to make one of."""
+    return words if isinstance(words, Lexicon) else Lexicon(words)
+
+
 def _merged(entries: list[tuple[str, Form, float]]) -> Lexicon:
     units: dict[Form, tuple[int, str]] = {}
     frequencies: list[float] = []

@@ -12,7 +12,7 @@ import numpy as np
 from dnfsim.core.axes import shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
-from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.core.model import DiscreteModel, Model, require_model
 from dnfsim.engine.probes import Probe, as_probe
 from dnfsim.engine.recorders import Final, Recorder, TimeCourse
 from dnfsim.engine.steppers import Adaptive, FixedStep, Solver, Stepper, stepper_for
@@ -61,8 +61,7 @@ def plan(
     until: Any = None,
 ) -> Protocol:
     """Check a request. `simulate` documents the arguments, and `Phase` documents `until`."""
-    if not isinstance(model, Model):
-        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+    require_model(model)
     own_step = model.clock()[1]
     duration, dt = _span("duration", duration), _span("dt", own_step if dt is None else dt)
     if isinstance(model, DiscreteModel) and dt != own_step:

@@ -46,10 +46,8 @@ class Page:
         self._views: list[View] = []
         self._play: Any = Toggle(label="Play", button_type="primary", width=70)
         self._speed: Any = Spinner(value=1, low=1, high=100, step=1, mode="int", width=65)
-        self._message, self._clock = (
-            text(css_classes=["message"]),
-            ColumnDataSource({"time": [""]}, name="clock", tags=[0]),
-        )
+        self._message = text(css_classes=["message"])
+        self._clock = ColumnDataSource({"time": [""]}, name="clock", tags=[0])
         self._asked = text(visible=False, tags=[0])
         self._pictures: Any = row(styles={"flex-wrap": "wrap"}, sizing_mode="stretch_width")
         self._chosen: Any = MultiSelect(title="Show (Ctrl-click for several)", options=live.shown, size=4, width=420)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import jax
 
-from dnfsim.core.errors import DnfsimError, ModelError
+from dnfsim.core.errors import DnfsimError
 from dnfsim.core.extras import extra
-from dnfsim.core.model import Model
+from dnfsim.core.model import Model, require_model
 from dnfsim.explorer.live import Live
 
 
@@ -93,6 +93,5 @@ def explore(
         title: The page's heading.
     """
     extra("bokeh", "explore")
-    if not isinstance(model, Model):
-        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+    require_model(model)
     return Explorer(Live(model, seed), Path(out).absolute(), title or type(model).__name__, port)

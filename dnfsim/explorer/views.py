@@ -105,11 +105,9 @@ def _history(name: str, live: Live, read: Callable[[], np.ndarray]) -> View:
 
 
 def _image(name: str, axes: list[Axis], read: Callable[[], np.ndarray]) -> View:
-    (up, across), source, colours = (
-        axes,
-        ColumnDataSource({"image": []}),
-        LinearColorMapper(palette=_PALETTE, low=-0.5, high=0.5),
-    )
+    up, across = axes
+    source = ColumnDataSource({"image": []})
+    colours = LinearColorMapper(palette=_PALETTE, low=-0.5, high=0.5)
     x, y = (Range1d(a.sites[0] - a.spacing / 2, a.sites[-1] + a.spacing / 2) for a in (across, up))
     plot = _plot(name, _label(across), _label(up), x_range=x, y_range=y)
     plot.image(

@@ -14,7 +14,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
-from dnfsim.io.tables import Table
+from dnfsim.io.cells import Table
 
 
 def counts_in(table: Table, column: str) -> np.ndarray:

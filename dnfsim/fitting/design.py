@@ -16,7 +16,7 @@ from dnfsim.engine.execute import fresh_state
 from dnfsim.engine.run import Snapshot
 from dnfsim.fitting.free import LIKELIHOOD
 from dnfsim.fitting.likelihood import Observed, Scoring
-from dnfsim.io.tables import Table
+from dnfsim.io.cells import Table
 
 
 class Design(eqx.Module):

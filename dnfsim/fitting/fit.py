@@ -8,13 +8,13 @@ import jax
 
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
-from dnfsim.core.model import Model
+from dnfsim.core.model import require_model
 from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
 from dnfsim.fitting.objective import Objective
 from dnfsim.fitting.observations import Observations
-from dnfsim.fitting.report import report
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.summary import report
 from dnfsim.fitting.trials import Trials
 
 
@@ -56,8 +56,7 @@ def objective_for(model: Any, target: Any, free: Mapping[str, Any]) -> Objective
     """The arguments of `fit`, checked."""
     check_values(model)
     if isinstance(target, Trials | Observations):
-        if not isinstance(model, Model):
-            raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+        require_model(model)
         data = target.prepare(model, as_free(free))
         check_values({LIKELIHOOD[:-1]: data.design.likelihood})
         check_values(model, step=data.design.batch.protocol.solver_step)

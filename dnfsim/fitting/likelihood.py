@@ -15,7 +15,7 @@ from dnfsim.core.model import Model
 from dnfsim.engine.probes import Probe, View, as_probe
 from dnfsim.engine.run import Run
 from dnfsim.io import numbers
-from dnfsim.io.tables import Table
+from dnfsim.io.cells import Table
 
 Observed = dict[str, Any]
 TINY = 1e-30

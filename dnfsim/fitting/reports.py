@@ -16,7 +16,7 @@ from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.probes import as_probe
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, pick
-from dnfsim.io.tables import Table
+from dnfsim.io.cells import Table
 
 _GRID = 720
 _BINS = 25

@@ -19,7 +19,7 @@ from dnfsim.fitting.result import Fit
 def sample_posterior(
     result: Fit, draws: int = 1000, *, chains: int = 4, warmup: int = 500, seed: int = 0, progress: bool = True
 ) -> xr.Dataset:
-    """NUTS draws by chain and draw, as ArviZ reads them. It needs the extra: `pip install dnfsim[blackjax]`.
+    """NUTS draws by chain and draw, as ArviZ reads them. It needs the extra `blackjax`.
 
     A parameter with no prior is uniform between its bounds, which must be finite. The spread of a pooled one stays at
     its estimate, and a noisy model keeps one draw of the noise. The coordinate `diverging` marks draws that

@@ -14,9 +14,9 @@ from dnfsim.engine.batching import progress_bar
 from dnfsim.fitting.fit import objective_for
 from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
 from dnfsim.fitting.objective import DRAWS_APART, Objective
-from dnfsim.fitting.report import report
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.summary import report
 from dnfsim.fitting.trials import Trials
 
 _SIMULATED_RESPONSES = 200_000

@@ -24,7 +24,8 @@ from dnfsim.fitting.choices import counts_in
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.likelihood import Likelihood
-from dnfsim.io.tables import Table, as_table
+from dnfsim.io.cells import Table
+from dnfsim.io.tables import as_table
 
 NOISY_REPEATS = 500
 

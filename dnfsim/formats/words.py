@@ -13,7 +13,8 @@ from dnfsim.datasets.english import dictionary, pronounced
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import Phonology
 from dnfsim.formats.jtrace import read_jtrace
-from dnfsim.io.tables import Table, read_list, read_table
+from dnfsim.io.cells import Table
+from dnfsim.io.tables import read_list, read_table
 
 _HEADINGS = {
     "word": ("word", "words", "spelling", "orthography", "label"),
@@ -83,10 +84,8 @@ def read_phonology(path: str | os.PathLike[str]) -> Phonology:
     table = read_table(path, ["phoneme", "dimension", "v0"])
     levels = sum(bool(re.fullmatch(r"v\d+", name, re.IGNORECASE)) for name in table.header)
     values = np.nan_to_num(np.column_stack([table.numbers(f"v{level}") for level in range(levels)]))
-    symbols, dimensions = (
-        table.labels("phoneme"),
-        np.array([name.upper() for name in table.labels("dimension")], object),
-    )
+    symbols = table.labels("phoneme")
+    dimensions = np.array([name.upper() for name in table.labels("dimension")], object)
     rows: dict[tuple[str, str], np.ndarray] = {}
     for row, key in enumerate(zip(symbols, dimensions, strict=True)):
         if key in rows:

@@ -22,12 +22,7 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
     """
     batch = dict(batch or {})
     axes = {axis.name: axis for _, own in run.axes for axis in own}
-    names = [*batch, *axes, *run.values, "status", *(["time"] if run.recorded else [])]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise ModelError(
-            f"{twice[0]!r} would name two things in the result. Rename the axis, or label the measure "
-            "with a dict: {'label': ...}."
-        )
+    require_distinct([*batch, *axes, *run.values, "status", *(["time"] if run.recorded else [])])
     coordinates: dict[str, Any] = dict(batch)
     for name, axis in axes.items():
         coordinates[name] = (name, axis.coordinates, {"units": axis.unit} if axis.unit else {})
@@ -39,6 +34,15 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
     }
     variables["status"] = (list(batch), status_words(run.status))
     return xr.Dataset(variables, coordinates)
+
+
+def require_distinct(names: list[Any]) -> None:
+    """Raise if a result's dimensions and variables would share a name."""
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ModelError(
+            f"{twice[0]!r} would name two things in the result. Rename the axis, or label the measure "
+            "with a dict: {'label': ...}."
+        )
 
 
 def status_words(status: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.datasets.english import written_lexicon
 from dnfsim.datasets.font import DETECTORS, FONT, SEGMENTS
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, as_lexicon
 
 LETTER = Categories("symbol", FONT)
 SEGMENT = Categories("segment", SEGMENTS.values())
@@ -81,8 +81,7 @@ def _detectors(text: str) -> np.ndarray:
 
 def readable_words(lexicon: Lexicon | Sequence[str] | None, length: int) -> tuple[Lexicon, np.ndarray]:
     """The words of that length, and the number of each one's letter at each position."""
-    lexicon = written_lexicon(length) if lexicon is None else lexicon
-    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+    lexicon = written_lexicon(length) if lexicon is None else as_lexicon(lexicon)
     spelt = [(word, tuple(word.upper())) for word in lexicon.words]
     written = Lexicon(spelt, lexicon.frequencies).merged().of_length(length)
     return written, written.spelt(LETTER.labels, "letter")

@@ -1,22 +1,15 @@
 """The evidence that Bayesian models of spoken words start from: a log likelihood for each phoneme at each position."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dnfsim.core.errors import DataError, ModelError
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE, Phonology, phonology_for
 from dnfsim.models.segments import read_segments
 from dnfsim.pools.bayesian import IMPOSSIBLE
-
-Words = Lexicon | Iterable[str] | Mapping[str, str]
-
-
-def as_lexicon(words: Words) -> Lexicon:
-    """A lexicon, or words to make one of."""
-    return words if isinstance(words, Lexicon) else Lexicon(words)
 
 
 def phoneme_evidence(

@@ -8,8 +8,7 @@ import pandas as pd
 
 from dnfsim.core.errors import DataError
 from dnfsim.core.limits import require_memory
-from dnfsim.datasets.lexicon import Lexicon
-from dnfsim.models.evidence import Words, as_lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 
 Sentence = str | Sequence[str]
 
@@ -24,10 +23,8 @@ def bigram_model(lexicon: Words, sentences: Iterable[Sentence]) -> np.ndarray:
     Counts are smoothed towards the lexicon's frequencies by Witten & Bell's (1991) method. Units with the same
     spelling share their counts. A word that is not in the lexicon is passed over, and clears the context.
     """
-    lexicon, sentences = (
-        as_lexicon(lexicon),
-        list(map(_words, [sentences] if isinstance(sentences, str) else sentences)),
-    )
+    lexicon = as_lexicon(lexicon)
+    sentences = list(map(_words, [sentences] if isinstance(sentences, str) else sentences))
     said = [word for sentence in sentences for word in sentence]
     if 2 * sum(word in lexicon for word in said) < len(said):
         unknown = next(word for word in said if word not in lexicon)

@@ -14,11 +14,11 @@ from dnfsim.core.connection import Connection
 from dnfsim.core.errors import DataError
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words
 from dnfsim.datasets.phonology import SILENCE
 from dnfsim.fields.inputs import ArrayInput
 from dnfsim.models.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
-from dnfsim.models.evidence import Words, heard
+from dnfsim.models.evidence import heard
 from dnfsim.pools.bayesian import Agreement, BayesianPool
 
 _CERTAIN = 1e4  # the log odds of a segment that is seen

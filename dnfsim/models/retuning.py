@@ -15,9 +15,8 @@ from dnfsim.core.axes import Axes, Categories
 from dnfsim.core.errors import DataError
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, parameter
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE, phonology_for
-from dnfsim.models.evidence import Words, as_lexicon
 from dnfsim.models.segments import continuum_steps, read_segments
 from dnfsim.pools.bayesian import safe_log
 

@@ -14,9 +14,9 @@ from dnfsim.core.axes import Axes, Axis, Categories
 from dnfsim.core.errors import DataError, positive_count
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words
 from dnfsim.datasets.phonology import VOWELS
-from dnfsim.models.evidence import Words, heard
+from dnfsim.models.evidence import heard
 from dnfsim.models.language import checked_bigram
 from dnfsim.models.lattice import best_in_lattice
 from dnfsim.pools.bayesian import IMPOSSIBLE, safe_log

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from dnfsim.engine.simulate import simulate
 from dnfsim.io.labelled import to_xarray
-from dnfsim.models.cues.circuit import DURATION
 from dnfsim.models.cues.listener import Listener
 from dnfsim.models.cues.tokens import Tokens
 from dnfsim.plot.fields import activation_map, profile
@@ -17,7 +16,7 @@ from dnfsim.plot.fields import activation_map, profile
 def circuit_figure(listener: Listener, token: Tokens, cue: str) -> Figure:
     """One cue's fields as the listener hears a single token from a given talker."""
     network = listener.network.set({path: values[0] for path, values in listener.inputs(token).items()})
-    fields = to_xarray(simulate(network, DURATION)).isel(cue=listener.cues.index(cue))
+    fields = to_xarray(simulate(network, listener.duration)).isel(cue=listener.cues.index(cue))
     figure, axes = plt.subplots(2, 3, figsize=(12, 6.5), layout="constrained")
     for ax, name in zip(axes[0], ("input", "attention", "working memory"), strict=True):
         activation_map(fields[name], ax)

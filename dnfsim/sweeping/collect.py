@@ -14,13 +14,13 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from dnfsim.core.errors import DnfsimError, ModelError
+from dnfsim.core.errors import DnfsimError
 from dnfsim.core.fingerprint import fingerprint
 from dnfsim.engine import hosts
 from dnfsim.engine.batching import RowProgram, Rows, progress_bar, require_results, stacked
 from dnfsim.engine.run import Run
 from dnfsim.io import store as stores
-from dnfsim.io.labelled import STATUS_TEXT, status_words, to_xarray
+from dnfsim.io.labelled import STATUS_TEXT, require_distinct, status_words, to_xarray
 from dnfsim.io.store import Block, Frame, Store
 from dnfsim.sweeping.designs import Grid
 
@@ -49,11 +49,7 @@ def frame_of(shapes: Run, grid: Grid, times: np.ndarray, *, streamed: bool) -> F
     if not streamed:
         require_room_for(variables, grid.count, "keep less of each, or stream them to a .zarr store")
     coordinates = grid.coordinates()
-    if twice := coordinates.keys() & {*one.variables, *one.dims}:
-        raise ModelError(
-            f"{min(twice)!r} would name two things in the result. Rename the axis, or label the measure "
-            "with a dict: {'label': ...}."
-        )
+    require_distinct([*coordinates, *{*one.variables, *one.dims}])
     return Frame(grid.sizes, xr.Dataset(coords=coordinates | dict(one.coords)), variables)
 
 

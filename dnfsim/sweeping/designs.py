@@ -10,7 +10,7 @@ import numpy as np
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.limits import require_memory
-from dnfsim.core.model import Model
+from dnfsim.core.model import Model, require_model
 from dnfsim.engine.batch import condition_count, encoded, is_text, value_lists
 
 MOST_RUNS = 2**31 - 1
@@ -91,8 +91,7 @@ def lay_out(
 ) -> tuple[Model, Grid]:
     """The model with room for any texts, and the checked runs. `sweep` documents the arguments."""
     conditions = conditions or {}
-    if not isinstance(model, Model):
-        raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
+    require_model(model)
     if twice := grid.keys() & conditions.keys():
         raise ModelError(f"{min(twice)} is in both grid and conditions. Keep it in one.")
     given = {**grid, **conditions}

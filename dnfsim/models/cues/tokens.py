@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError
-from dnfsim.io.tables import Table
+from dnfsim.io.tables import as_table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Tokens:
     @classmethod
     def from_table(
         cls,
-        table: Table | pd.DataFrame,
+        table: Any,
         *,
         category: str,
         talker: str,
@@ -45,7 +45,7 @@ class Tokens:
         """Tokens from a table with a row for each.
 
         Args:
-            table: From `read_table`, or a pandas table.
+            table: A file, a pandas table, or one from `read_table`.
             category: The column of categories.
             talker: The column of talkers.
             context: The column of a second context to compensate for.
@@ -54,7 +54,7 @@ class Tokens:
             log: Take the logarithm of every cue.
             missing: A number that stands for "not measured", such as 0.
         """
-        table = table if isinstance(table, Table) else Table.from_frame(table)
+        table = as_table(table, filter(None, [category, talker, context]))
         roles = [table.name(role) for role in (category, talker, context) if role is not None]
         if cues is None:
             others = {*roles, *map(table.name, exclude)}

@@ -14,9 +14,8 @@ from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.errors import DataError, positive_count
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE
-from dnfsim.models.evidence import Words, as_lexicon
 from dnfsim.models.language import checked_bigram
 from dnfsim.pools.bayesian import safe_log
 from dnfsim.sweeping.sequences import frame_states

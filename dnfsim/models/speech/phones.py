@@ -30,10 +30,8 @@ def phone_table(
     """
     if isinstance(recordings, Recording) or not all(isinstance(each, Recording) for each in recordings):
         raise DataError("Give a list of recordings, as read_corpus gives.")
-    labels, features = (
-        [label for each in recordings for label in _spoken(each, phones)["label"]],
-        articulatory_features(),
-    )
+    labels = [label for each in recordings for label in _spoken(each, phones)["label"]]
+    features = articulatory_features()
     if not labels:
         raise DataError(f"The recordings have no labelled interval in the tier {phones!r}.")
     # IPA and SAMPA share the letters of many consonants with ARPAbet, but none of its vowels.

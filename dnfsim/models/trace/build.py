@@ -7,7 +7,7 @@ import numpy as np
 
 from dnfsim.core.errors import ModelError
 from dnfsim.datasets.english import english_lexicon, trace_lexicon
-from dnfsim.datasets.lexicon import Lexicon
+from dnfsim.datasets.lexicon import Words, as_lexicon
 from dnfsim.datasets.phonology import ARPABET, Phonology, phonology_for
 from dnfsim.models.segments import continuum_steps
 from dnfsim.models.trace.modality import Modality
@@ -27,7 +27,7 @@ _RESERVED = {"feature", "phoneme", "word", "input", "context", "readout", "learn
 
 
 def trace(
-    lexicon: Lexicon | Iterable[str] | Mapping[str, str] | None = None,
+    lexicon: Words | None = None,
     input: str = "",
     *,
     word: str | None = None,
@@ -57,7 +57,7 @@ def trace(
         raise ModelError("Give either input or word, not both.")
     if lexicon is None:
         lexicon = trace_lexicon() if word is None else english_lexicon(include=word.split())
-    lexicon = lexicon if isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+    lexicon = as_lexicon(lexicon)
     phonology = phonology or phonology_for(lexicon.symbols())
     symbols, contexts = phonology.symbols, tuple(contexts)
     continuum_steps(continuum, symbols)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
-from dnfsim.io.tables import Table, as_table
+from dnfsim.io.cells import Table
+from dnfsim.io.tables import as_table
 from dnfsim.models.trace.model import Trace
 from dnfsim.sweeping.grid import sweep
 

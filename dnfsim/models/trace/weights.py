@@ -95,10 +95,8 @@ class PhonemesToFeatures(Projection):
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         features = jnp.zeros([axis.size for axis in target])
-        downward, times_gain = (
-            jax.linear_transpose(self.upward.operator(target, source)[0], features),
-            scaled(self.gain),
-        )
+        downward = jax.linear_transpose(self.upward.operator(target, source)[0], features)
+        times_gain = scaled(self.gain)
         return lambda active: times_gain(lambda: downward(active)[0]), target
 
 

@@ -1,0 +1,67 @@
+"""What all commands share: set-up, errors, warnings and output."""
+
+import functools
+import json
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dnfsim.core.errors import DnfsimError, DnfsimWarning
+
+Report = tuple[dict[str, Any], str]
+"""A command's result, as data and as text."""
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+def reporting(function: Callable[..., Report]) -> Callable[..., None]:
+    """A command's function, with the shared options, set-up and output."""
+
+    @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="Seed; default 0.")
+    @click.option("--x64", is_flag=True, help="Compute in float64.")
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @functools.wraps(function)
+    def command(x64: bool, as_json: bool, distributed: bool = False, **options: Any) -> None:
+        import jax
+
+        _keep_compiled_programs()
+        try:
+            if distributed:
+                _join_processes()
+            with jax.enable_x64(x64), warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", DnfsimWarning)
+                data, text = function(**options)
+        except DnfsimError as error:
+            raise _Mistake(str(error)) from None
+        if messages := list(dict.fromkeys(str(warning.message) for warning in caught)):
+            click.echo("\n".join(f"Warning: {message}" for message in messages), err=True)
+            data |= {"warnings": messages}
+        if jax.process_index() == 0:
+            click.echo(json.dumps(data, allow_nan=False) if as_json else text)
+
+    return command
+
+
+def _keep_compiled_programs() -> None:
+    import jax
+
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "dnfsim"))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _join_processes() -> None:
+    import jax
+
+    try:
+        jax.distributed.initialize()
+    except ValueError as error:
+        raise DnfsimError(f"--distributed needs a launcher, such as SLURM's srun or mpirun ({error})") from None
