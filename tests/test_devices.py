@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import dnfsim as dnf
 from dnfsim.cli.main import main
+from dnfsim.core.limits import allowance
 from dnfsim.engine import devices
 from dnfsim.models import standard
 from tests.models import small_field
@@ -122,6 +123,22 @@ def test_chunks_follow_the_cache_the_memory_and_the_cores(monkeypatch):
     assert [devices.even_chunk(count, run) for count in (1, 7, 300)] == [1, 3, 100]
     monkeypatch.setattr(devices, "memory_size", lambda: 1e6)
     assert devices.largest_chunk(run) < small
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "least"),
+    [
+        ("0::/slurm/job/task", {"slurm/job/task/memory.max": "max", "slurm/job/memory.max": "4000"}, 4000),
+        ("0::/", {"memory.max": "2000", "other/memory.max": "1"}, 2000),
+        ("5:cpu:/a\n4:memory:/a", {"memory/a/memory.limit_in_bytes": "30", "memory/memory.limit_in_bytes": "90"}, 30),
+        ("0::/user", {}, np.inf),
+    ],
+)
+def test_a_jobs_memory_is_the_least_limit_on_it(tmp_path, membership, files, least):
+    for name, text in ({f"sys/fs/cgroup/{n}": t for n, t in files.items()} | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert allowance(tmp_path) == least
 
 
 @pytest.mark.parametrize("name", ["ring", "sheet", "noisy", "trace"])

@@ -1,8 +1,10 @@
 """Refusing what cannot fit in memory, before any of it is allocated."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import jax.numpy as jnp
 
@@ -10,11 +12,28 @@ from dnfsim.core.errors import ModelError
 
 WORKING_COPIES = 4
 """The least number of arrays of its own size that a part needs during a step."""
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # in versions 2 and 1
 
 
+@functools.cache
 def memory_size() -> float:
-    """The machine's memory in bytes, where the system tells it."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    """The bytes that this process may use, where the system tells it."""
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    return min(whole, allowance(Path("/")))
+
+
+def allowance(root: Path) -> float:
+    """The least memory limit of the Linux control groups that hold this process, as SLURM and containers set them."""
+    membership, limits = root / "proc/self/cgroup", [math.inf]
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller in _LIMIT_FILES:
+            own = Path(group.lstrip("/"))
+            files = (
+                root / "sys/fs/cgroup" / controller / each / _LIMIT_FILES[controller] for each in (own, *own.parents)
+            )
+            limits += [float(file.read_text().replace("max", "inf")) for file in files if os.access(file, os.R_OK)]
+    return min(limits)
 
 
 def readable(size: float) -> str:
@@ -28,6 +47,6 @@ def require_memory(counts: Mapping[str, int], copies: int) -> None:
     if needed > memory_size():
         largest = max(counts, key=counts.__getitem__)
         raise ModelError(
-            f"This needs {readable(needed)}, and the machine has {readable(memory_size())}. "
+            f"This needs {readable(needed)}, and there are {readable(memory_size())} of memory. "
             f"The largest share is for {largest!r}, with {counts[largest]:,} numbers. Make it smaller."
         )

@@ -118,7 +118,7 @@ def choose_chunk(count: int, run: Footprint, asked: int | None = None) -> int:
 
 
 def require_results(count: int, numbers: int, advice: str = "ask for fewer, or keep less of each") -> None:
-    """Raise unless that many numbers for each of `count` runs fit in the machine's memory."""
+    """Raise unless that many numbers for each of `count` runs fit in memory."""
     require_memory({f"the result of {count:,} runs ({advice})": count * numbers}, 1)
 
 
