@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,15 @@ import pytest
 matplotlib.use("agg")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+LONG_RUNS = {"cli", "cue_circuit", "cue_data", "examples", "inference", "learning", "project", "stores"}
+
+gc.set_threshold(50_000, 20, 100)  # JAX's caches hold millions of objects, which a full collection walks through
+
+
+@pytest.fixture(autouse=True)
+def quick_compiling(request):
+    """Most tests run a program once and briefly, so optimising its machine code would take longer than it saves."""
+    jax.config.update("jax_disable_most_optimizations", request.path.stem.removeprefix("test_") not in LONG_RUNS)
 
 
 @pytest.fixture

@@ -130,9 +130,10 @@ def test_a_run_that_diverges_stops_and_says_so(page):
 
 def test_the_command_answers_only_its_own_page_and_ends_on_ctrl_c(tmp_path):
     dnf.save(chain(s=dnf.Boost(), u=dnf.Node()), tmp_path / "m.dnf")
-    command = [sys.executable, "-m", "dnfsim", "explore", "m.dnf", "--no-browser", "--json"]
-    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    with subprocess.Popen(command, cwd=tmp_path, stdout=-1, stderr=-1, text=True, **interruptible) as process:
+    # A job in the background inherits an ignored Ctrl-C.
+    start = "import runpy, signal as s; s.signal(s.SIGINT, s.default_int_handler); runpy.run_module('dnfsim')"
+    command = [sys.executable, "-c", start, "explore", "m.dnf", "--no-browser", "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=-1, stderr=-1, text=True) as process:
         try:
             url = next(line for line in process.stderr if "http://127.0.0.1:" in line).split()[-1]
             origin, fetch = url.rsplit("/", 2)[0], urllib.request.build_opener(urllib.request.ProxyHandler({})).open
