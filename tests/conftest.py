@@ -3,10 +3,10 @@ import os
 from pathlib import Path
 
 import jax
-import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 
-matplotlib.use("agg")
+plt.switch_backend("agg")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LONG_RUNS = {"cli", "cue_circuit", "cue_data", "examples", "inference", "learning", "project", "stores"}
@@ -18,6 +18,13 @@ gc.set_threshold(50_000, 20, 100)  # JAX's caches hold millions of objects, whic
 def quick_compiling(request):
     """Most tests run a program once and briefly, so optimising its machine code would take longer than it saves."""
     jax.config.update("jax_disable_most_optimizations", request.path.stem.removeprefix("test_") not in LONG_RUNS)
+
+
+@pytest.fixture(autouse=True)
+def fresh_axes():
+    """A plot goes on the current axes, so no test may leave any for the next."""
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import matplotlib.image
-import matplotlib.pyplot as plt
 import pytest
 
 from examples import study
@@ -105,7 +104,6 @@ def test_example(name, request, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(study, "run", lambda *arguments, **options: results.append(run(*arguments, **options)))
     monkeypatch.setattr(sys, "argv", [name, "--quick", f"--out={tmp_path / 'figure.png'}"])
     script = runpy.run_path(str(path), run_name="__main__")
-    plt.close("all")
     assert any(map(str.isdigit, capsys.readouterr().out))
     assert matplotlib.image.imread(tmp_path / "figure.png").std() > 0.03
     if name in CHECKS:

@@ -18,7 +18,6 @@ def ax():
     figure, ax = plt.subplots(layout="constrained")
     yield ax
     figure.canvas.draw()  # a label that was taken for mathematics fails here
-    plt.close(figure)
 
 
 @pytest.fixture(scope="module")
