@@ -44,8 +44,8 @@ def test_all_reference_folders_are_found(shared):
 
 
 @pytest.mark.parametrize(("flags", "tolerance"), [(["--x64"], 1e-9), ([], 1e-3)], ids=["float64", "float32"])
-@pytest.mark.parametrize("expected", FOLDERS, ids=lambda path: path.parent.name)
-def test_run_matches_cosivina(expected, flags, tolerance, tmp_path):
+@pytest.mark.parametrize("expected", FOLDERS or [SHARED / "none"], ids=lambda path: path.parent.name)
+def test_run_matches_cosivina(shared, expected, flags, tolerance, tmp_path):
     truth, overrides = np.load(expected), expected.with_name("overrides.json")
     arguments = ["run", str(expected.with_name("architecture.json")), "--out", str(tmp_path / "run.npz"), *flags]
     arguments += ["--steps", str(truth["steps"][-1]), "--save-at", ",".join(map(str, truth["steps"]))]
