@@ -1,5 +1,6 @@
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 import dnfsim as dnf
@@ -130,3 +131,11 @@ def test_a_word_list_in_a_workbook_and_a_damaged_one(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(dnf.DataError, match="damaged"):
         dnf.read_lexicon(path)
+
+
+def test_tokens_come_from_the_sheet_that_has_their_cues(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"talker": ["a"], "vowel": ["i"], "order": [1]}).to_excel(book, sheet_name="design", index=False)
+        pd.DataFrame({"talker": ["a"], "vowel": ["i"], "F1": [270]}).to_excel(book, sheet_name="data", index=False)
+    tokens = dnf.Tokens.from_table(tmp_path / "t.xlsx", category="vowel", talker="talker", cues="F1")
+    assert tokens.values.tolist() == [[270]]

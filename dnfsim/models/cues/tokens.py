@@ -54,12 +54,13 @@ class Tokens:
             log: Take the logarithm of every cue.
             missing: A number that stands for "not measured", such as 0.
         """
-        table = as_table(table, filter(None, [category, talker, context]))
+        cues = [cues] if isinstance(cues, str) else cues
+        table = as_table(table, [*filter(None, [category, talker, context]), *(() if cues is None else cues), *exclude])
         roles = [table.name(role) for role in (category, talker, context) if role is not None]
         if cues is None:
             others = {*roles, *map(table.name, exclude)}
             cues = [name for name in table.numeric_columns() if name not in others]
-        names = [table.name(cue) for cue in ([cues] if isinstance(cues, str) else cues)]
+        names = [table.name(cue) for cue in cues]
         if not names:
             raise DataError(f"{table.source} has no column of numbers to use as a cue.")
         if twice := [name for name in roles + names if (roles + names).count(name) > 1]:
