@@ -9,15 +9,15 @@ import pytest
 plt.switch_backend("agg")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-LONG_RUNS = {"cli", "cue_circuit", "cue_data", "examples", "inference", "learning", "project", "stores"}
 
 gc.set_threshold(50_000, 20, 100)  # JAX's caches hold millions of objects, which a full collection walks through
 
 
-@pytest.fixture(autouse=True)
-def quick_compiling(request):
-    """Most tests run a program once and briefly, so optimising its machine code would take longer than it saves."""
-    jax.config.update("jax_disable_most_optimizations", request.path.stem.removeprefix("test_") not in LONG_RUNS)
+@pytest.fixture(autouse=True, scope="module")
+def forget_programs():
+    """JAX keeps what the tests' own `jit` and `grad` compile. Each holds memory maps, and a process has 65,530."""
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,7 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture
 def compilations():
-    """A list that grows by one whenever XLA is asked for a program."""
+    """A list that grows by one whenever either back end compiles a program."""
     seen = []
 
     def listen(event, duration, **details):
