@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import dnfsim as dnf
 from benchmarks.timing import race
 from dnfsim.engine import devices
+from dnfsim.engine.backends import backend_for
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import as_key, as_start
@@ -60,7 +61,7 @@ def cost(model: dnf.Model, grid: Mapping[str, Any], steps: int, measure: str) ->
     batch = Batch(model, plan(model, steps * model.clock()[1], measure=measure), as_start(None), as_key(0))
     state = devices.footprint(model).state
     if grid and is_worthwhile(runs.count * steps * state):
-        batch = with_foresight(batch, runs, 4096)
+        batch = with_foresight(batch, runs, backend_for("auto"))
     values = {path: own[0] for path, own in runs.values().items()}
     return _products(jax.make_jaxpr(batch.run)(values, 0).jaxpr), 4 * state
 

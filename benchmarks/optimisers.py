@@ -19,7 +19,7 @@ import scipy.optimize
 
 import dnfsim as dnf
 from dnfsim.engine.batching import RowProgram
-from dnfsim.engine.devices import Footprint, even_chunk
+from dnfsim.engine.devices import Footprint, even_chunk, on_cpu
 from dnfsim.fitting.fit import objective_for
 from dnfsim.fitting.objective import Objective
 from dnfsim.fitting.solve import Settings, solve
@@ -74,12 +74,18 @@ def _loss(loss: Any, row: tuple[Any, Any]) -> Any:
 
 
 def contestants(objective: Objective, seed: int) -> dict[str, Callable[[Clock], object]]:
-    program, start, blocks = RowProgram(_loss, objective.loss), objective.space.start, objective.blocks
+    program, start, blocks = (
+        RowProgram(_loss, objective.loss, objective.backend),
+        objective.space.start,
+        objective.blocks,
+    )
 
     def losses(points: np.ndarray) -> np.ndarray:
         count = len(points) * blocks
         chunks = program.chunks(
-            lambda rows: (points[rows // blocks], rows % blocks), count, even_chunk(count, Footprint(X.size, X.size))
+            lambda rows: (points[rows // blocks], rows % blocks),
+            count,
+            even_chunk(count, Footprint(X.size, X.size), on_cpu()),
         )
         return np.concatenate(list(chunks)).reshape(-1, blocks).sum(1, dtype=float)
 

@@ -117,12 +117,12 @@ def test_chunks_follow_the_cache_the_memory_and_the_cores(monkeypatch):
     monkeypatch.setattr(devices, "on_cpu", lambda: True)
     monkeypatch.setattr(devices, "lanes", lambda: 3)
     monkeypatch.setattr(devices, "_core_cache", lambda: 2**19)
-    small = devices.largest_chunk(run)
+    small = devices.largest_chunk(run, False)
     monkeypatch.setattr(devices, "_core_cache", lambda: 2**21)
-    assert devices.largest_chunk(run) // 4 == small
-    assert [devices.even_chunk(count, run) for count in (1, 7, 300)] == [1, 3, 100]
+    assert devices.largest_chunk(run, False) // 4 == small
+    assert [devices.even_chunk(count, run, False) for count in (1, 7, 300)] == [1, 3, 100]
     monkeypatch.setattr(devices, "memory_size", lambda: 1e6)
-    assert devices.largest_chunk(run) < small
+    assert max(devices.largest_chunk(run, fused) for fused in (False, True)) < small
 
 
 @pytest.mark.parametrize(

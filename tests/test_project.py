@@ -15,6 +15,7 @@ PAGES = {
 }
 LAYERS = [
     ["core"],
+    ["fusion"],
     ["engine"],
     ["fields", "pools"],
     ["analysis"],

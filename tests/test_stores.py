@@ -165,7 +165,13 @@ def test_the_command_resumes_after_it_is_killed():
     assert 0 < (xr.open_zarr("s.zarr")["status"] == "ok").sum() < 4000
     for out in ("s.zarr", "whole.nc"):
         result = CliRunner().invoke(main, [*line.split(), "--chunk-size=8", "--out", out])
-        assert json.loads(result.stdout) == {"out": out, "runs": 4000, "failed": 0}
+        assert json.loads(result.stdout) == {
+            "out": out,
+            "runs": 4000,
+            "failed": 0,
+            "backend": "fused",
+            "backend_reason": "",
+        }
     np.testing.assert_array_equal(xr.open_zarr("s.zarr")["max:u"], xr.open_dataset("whole.nc")["max:u"])
     refusal = CliRunner().invoke(main, [*line.split(), "--out=s.zarr", "--seed=1"])
     assert (refusal.exit_code, "other settings" in refusal.stderr) == (2, True)

@@ -8,6 +8,7 @@ import numpy as np
 from dnfsim.cli.arguments import changes, pair
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DataError
+from dnfsim.engine.backends import Choice
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import read_table
 from dnfsim.models.cues.baselines import cue_baselines
@@ -47,6 +48,7 @@ def run_cues(
     baselines: bool,
     settings: Sequence[str],
     seed: int,
+    backend: Choice,
 ) -> Report:
     """Train on some of a table's tokens and score the others."""
     named = [name for name in ",".join(cues).split(",") if name.strip()] if cues else None
@@ -60,8 +62,10 @@ def run_cues(
     is_test = _chosen(rows, where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
-    listener = Listener.train(tokens[~is_test], compensate=compensate == "talker", memory=memory, values=new_values)
-    responses = listener.hear(tokens[is_test], identify=identify, seed=seed)
+    listener = Listener.train(
+        tokens[~is_test], compensate=compensate == "talker", memory=memory, values=new_values, backend=backend
+    )
+    responses = listener.hear(tokens[is_test], identify=identify, seed=seed, backend=backend)
 
     data: dict[str, Any] = {
         "n_train": int((~is_test).sum()),
@@ -75,6 +79,7 @@ def run_cues(
         "n_unknown_category": int((responses.category < 0).sum()),
         "n_train_out_of_range": int(listener.out_of_range(tokens[~is_test]).sum()),
         "n_shifts_out_of_range": listener.shifts_out_of_range,
+        **responses.backend.record(),
     }
     if baselines:
         data["baselines"] = cue_baselines(tokens[~is_test], tokens[is_test]).to_dict("index")

@@ -16,6 +16,7 @@ from dnfsim.cli.command import Report
 from dnfsim.cli.cues import scores
 from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets.vowels import peterson_barney
+from dnfsim.engine.backends import Choice
 from dnfsim.fitting.result import Fit
 from dnfsim.io.results import write_png
 from dnfsim.models.cues.listener import Identify, Listener
@@ -31,7 +32,7 @@ _POOR_START = {"transform.resting_level": -5.0, "transform.beta": 0.7, "normalis
 _BOUNDS = {"transform.resting_level": (-16, -4), "transform.beta": (0.5, 4), "normalised.resting_level": (-12, -1)}
 
 
-def run_demo(out: Path, seed: int) -> Report:
+def run_demo(out: Path, seed: int, backend: Choice) -> Report:
     """Run the demonstration, and save its figures in `out`."""
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -43,20 +44,24 @@ def run_demo(out: Path, seed: int) -> Report:
     for cues in (("f0", "F1", "F2", "F3"), ("F1", "F2")):
         click.echo(f"Hearing log {', '.join(cues)} with and without compensation", err=True)
         train, test = _split(cues)
-        listener = Listener.train(train)
-        heard = {"none": Listener.train(train, compensate=False).hear(test, identify="given")}
-        heard |= {identify: listener.hear(test, identify=identify) for identify in _IDENTIFY}
+        listener = Listener.train(train, backend=backend)
+        heard = {
+            "none": Listener.train(train, compensate=False, backend=backend).hear(
+                test, identify="given", backend=backend
+            )
+        }
+        heard |= {identify: listener.hear(test, identify=identify, backend=backend) for identify in _IDENTIFY}
         rows += [{"cues": list(cues), "talker": way, **scores(responses)} for way, responses in heard.items()]
 
     # What follows uses the last listener, for F1 and F2, and tunes on training tokens alone.
     sample = train[np.random.default_rng(seed).permutation(len(train))]
     click.echo("Sweeping the transform field", err=True)
-    swept = sweep_accuracy(listener, sample[:100], _GRID)
+    swept = sweep_accuracy(listener, sample[:100], _GRID, backend)
     click.echo("Fitting three field parameters from a poor start", err=True)
     mistuned = listener.set(_POOR_START)
-    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=100)
+    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=100, backend=backend)
     tuned = dataclasses.replace(listener, network=fitted.model)
-    before, after = (model.hear(test, identify="given").accuracy for model in (mistuned, tuned))
+    before, after = (model.hear(test, identify="given", backend=backend).accuracy for model in (mistuned, tuned))
 
     figures = {
         "fields.png": circuit_figure(listener, test[-1], "F2"),
@@ -81,6 +86,8 @@ def run_demo(out: Path, seed: int) -> Report:
             "accuracy": after,
         },
         "figures": [str(out / name) for name in figures],
+        "backend": fitted.settings["backend"],
+        "backend_reason": fitted.settings["backend_reason"],
     }
     text = [
         _CREDIT,

@@ -13,6 +13,7 @@ from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair
 from dnfsim.cli.command import Report
 from dnfsim.core import paths
 from dnfsim.core.errors import DnfsimError, suggestion
+from dnfsim.engine.backends import Choice
 from dnfsim.fitting.choices import Choices
 from dnfsim.fitting.fit import fit
 from dnfsim.fitting.free import LIKELIHOOD, Free
@@ -53,6 +54,7 @@ def fit_model(
     out: Path | None,
     plot: Path | None,
     seed: int,
+    backend: Choice,
     **responses: Any,
 ) -> Report:
     """Fit, and report."""
@@ -88,10 +90,12 @@ def fit_model(
         steps=evaluations,
         seed=seed,
         checkpoint=checkpoint,
+        backend=backend,
     )
     if out:
         save(result, out)
     data, lines = {name: getattr(result, name) for name in _REPORTED.split()}, [str(result)]
+    data |= {name: result.settings[name] for name in ("backend", "backend_reason")}
     data["remarks"] = {name: remark for name, remark in result.table["remark"].items() if remark}
     if plot:
         from dnfsim.plot.fits import fit_figure

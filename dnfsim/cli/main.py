@@ -9,6 +9,14 @@ import click
 
 from dnfsim.cli.command import Report, reporting
 
+_backend = click.option(
+    "--backend",
+    type=click.Choice(["auto", "fused", "xla"]),
+    default="auto",
+    show_default=True,
+    help="Our own native code where it serves, only that, or JAX's compiler.",
+)
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dnfsim")
@@ -25,7 +33,8 @@ def main() -> None:
     show_default=True,
     help="The folder for the figures.",
 )
-def demo(out: Path, seed: int) -> Report:
+@_backend
+def demo(**options: Any) -> Report:
     """Run, sweep and fit the cue-compensation model on Peterson & Barney's vowels.
 
     \b
@@ -34,7 +43,7 @@ def demo(out: Path, seed: int) -> Report:
     """
     from dnfsim.cli.demo import run_demo
 
-    return run_demo(out, seed)
+    return run_demo(**options)
 
 
 _distributed = click.option("--distributed", is_flag=True, help="Share the work among the tasks of srun or mpirun.")
@@ -66,6 +75,7 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 )
 @click.option("--baselines", is_flag=True, help="Also score C-CuRE and an exemplar model.")
 @_set
+@_backend
 def cues(**options: Any) -> Report:
     """Categorise the tokens of TABLE through the cue-compensation model.
 
@@ -94,6 +104,7 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @click.option("--record", multiple=True, metavar="NAME", help="A signal to keep; by default activations and memories.")
 @click.option("--save-at", metavar="0,10,50", help="The steps to keep; by default all. 0 is the initial state.")
 @_out(help="A .npz, .nc or .png file.")
+@_backend
 def run(**options: Any) -> Report:
     """Simulate MODEL: ring, sheet, trace, letters, jets, a saved model, a cosivina or jTRACE file, or FILE.py:NAME.
 
@@ -122,6 +133,7 @@ def run(**options: Any) -> Report:
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="A .csv or .nc file, or a .zarr folder.")
 @_written("--plot", help="A .png file for a map over two parameters.")
 @_distributed
+@_backend
 def sweep(**options: Any) -> Report:
     """Run MODEL for many values. In a CSV file the last --vary changes fastest.
 
@@ -175,6 +187,7 @@ _many = functools.partial(click.option, multiple=True)
 @_written("--out", help="A .dnf file for the result, which then serves as a MODEL too.")
 @_written("--plot", help="A .png file for the data beside the model.")
 @_distributed
+@_backend
 def fit(**options: Any) -> Report:
     """Fit MODEL to the time courses, choices, counts or reaction times in TABLE.
 
@@ -215,6 +228,7 @@ _file = functools.partial(click.option, type=click.Path(exists=True, dir_okay=Fa
 @click.option("--threshold", type=float, help="For items: where a word counts as recognised; default 0.4.")
 @_out(help="A .npz, .nc or .png file; with --items, a .csv or .png file.")
 @_written("--plot", help="A .png file to draw as well.")
+@_backend
 def trace(**options: Any) -> Report:
     """Run TRACE on one input, or on the items of an experiment.
 
@@ -236,6 +250,7 @@ def trace(**options: Any) -> Report:
 @_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1; by default any that is free.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
+@_backend
 def explore(**options: Any) -> Report:
     """Move sliders while MODEL runs, in a browser on this machine. Ctrl-C ends it.
 

@@ -16,13 +16,21 @@ from dnfsim.cli.arguments import model_from, numbers, output_path
 from dnfsim.cli.command import Report
 from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
+from dnfsim.engine.backends import Choice
 from dnfsim.engine.simulate import simulate
 from dnfsim.io import results
 from dnfsim.io.labelled import to_xarray
 
 
 def run_model(
-    model: str, steps: int, settings: Sequence[str], record: Sequence[str], save_at: str | None, out: Path, seed: int
+    model: str,
+    steps: int,
+    settings: Sequence[str],
+    record: Sequence[str],
+    save_at: str | None,
+    out: Path,
+    seed: int,
+    backend: Choice,
 ) -> Report:
     """Simulate, and write the recordings."""
     suffix = output_path(out, (".npz", ".nc", ".png"), model).suffix.lower()
@@ -32,7 +40,12 @@ def run_model(
     loaded = model_from(model, settings)
     dt = loaded.clock()[1]
     run = simulate(
-        loaded, steps * dt, record=list(record) or None, times=None if saved is None else saved * dt, seed=seed
+        loaded,
+        steps * dt,
+        record=list(record) or None,
+        times=None if saved is None else saved * dt,
+        seed=seed,
+        backend=backend,
     )
     saved = (np.arange(steps + 1) if saved is None else saved).astype(np.int64)
     data = to_xarray(run).assign_coords(steps=("time", saved))
@@ -46,14 +59,21 @@ def run_model(
         results.write_npz({"steps": saved} | {name: np.asarray(values) for name, values in run.values.items()}, out)
     status = data["status"].item()
     report = {"out": str(out), "status": status, "shapes": {name: list(v.shape) for name, v in run.values.items()}}
-    return report, f"{steps} steps, status {status}. Wrote {len(run.values)} recordings at {len(saved)} steps to {out}."
+    return (
+        report | data.attrs,
+        f"{steps} steps, status {status}. Wrote {len(run.values)} recordings at {len(saved)} steps to {out}.",
+    )
 
 
-def explore_model(model: str, settings: Sequence[str], out: Path, port: int, no_browser: bool, seed: int) -> Report:
+def explore_model(
+    model: str, settings: Sequence[str], out: Path, port: int, no_browser: bool, seed: int, backend: Choice
+) -> Report:
     """Serve the live page until Ctrl-C."""
     from dnfsim.explorer.server import explore
 
-    explorer = explore(model_from(model, settings), out=output_path(out, (".dnf",)), port=port, seed=seed, title=model)
+    explorer = explore(
+        model_from(model, settings), out=output_path(out, (".dnf",)), port=port, seed=seed, title=model, backend=backend
+    )
     with contextlib.suppress(KeyboardInterrupt), explorer:
         click.echo(f"Exploring at {explorer.url}\nCtrl-C ends it.", err=True)
         if not no_browser:
@@ -66,7 +86,7 @@ def explore_model(model: str, settings: Sequence[str], out: Path, port: int, no_
 
 def describe_model(model: str | None) -> Report:
     """Versions and devices, and a model's parts, paths and values."""
-    versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax")}
+    versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax", "llvmlite")}
     devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
     data: dict[str, Any] = {"versions": versions, "devices": devices}
     lines = [f"{name} {number}" for name, number in versions.items()] + [f"device {name}" for name in devices]

@@ -65,7 +65,8 @@ def sweep_model(
 
         results.write_png(sweep_figure(data[measure[0] if measure else "regime"]), plot)
     runs, failed = data["status"].size, sum(int((piece["status"] != "ok").sum()) for piece in _pieces(data))
-    return {"out": str(out), "runs": runs, "failed": failed}, f"{runs} runs, of which {failed} failed. Wrote {out}."
+    report = {"out": str(out), "runs": runs, "failed": failed, **data.attrs}
+    return report, f"{runs} runs, of which {failed} failed. Wrote {out}."
 
 
 def _design(vary: Sequence[str], design: str, points: int | None, seed: int) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets import english
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import ARPABET, as_arpabet
+from dnfsim.engine.backends import Choice
 from dnfsim.engine.simulate import simulate
 from dnfsim.formats.jtrace import read_jtrace
 from dnfsim.formats.words import read_lexicon, read_phonology
@@ -40,6 +41,7 @@ def run_trace(
     out: Path,
     plot: Path | None,
     seed: int,
+    backend: Choice,
     **readout: Any,
 ) -> Report:
     """Run one input or a table of items, and write the results."""
@@ -79,9 +81,13 @@ def run_trace(
 
     pictures = [path for path in (out, plot) if path and path.suffix.lower() == ".png"]
     if table:
-        report, lines = _items(run_items(model, table, cycles=cycles, seed=seed, **readout), out, pictures)
+        report, lines = _items(
+            run_items(model, table, cycles=cycles, seed=seed, backend=backend, **readout), out, pictures
+        )
     else:
-        report, lines = _one_input(model, spoken, model.cycles if cycles is None else cycles, out, pictures, seed)
+        report, lines = _one_input(
+            model, spoken, model.cycles if cycles is None else cycles, out, pictures, seed, backend
+        )
     lines += [f"Added to the lexicon from the dictionary: {', '.join(added)}"] if added else []
     return report | {"out": str(out), "added_words": added}, "\n".join([*lines, f"Wrote {out}."])
 
@@ -104,9 +110,9 @@ def _knowing(lexicon: Lexicon, words: list[str], may_add: bool) -> tuple[Lexicon
 
 
 def _one_input(
-    model: Trace, spoken: str, cycles: int, out: Path, pictures: list[Path], seed: int
+    model: Trace, spoken: str, cycles: int, out: Path, pictures: list[Path], seed: int, backend: Choice
 ) -> tuple[dict[str, Any], list[str]]:
-    run = simulate(model, cycles, seed=seed)
+    run = simulate(model, cycles, seed=seed, backend=backend)
     data = to_xarray(run)
     if out.suffix.lower() == ".npz":
         names = {f"{layer}_names": data[data[layer].dims[1]].values.astype(str) for layer in run.values}
@@ -127,7 +133,7 @@ def _one_input(
     lines = [
         f"{spoken}: {cycles} cycles, {model.feature_slices} feature slices, {len(model.lexicon):,} words; {status}."
     ]
-    return report, lines + ["  {activation:6.3f}  {word} at slice {slice}".format(**each) for each in best]
+    return report | data.attrs, lines + ["  {activation:6.3f}  {word} at slice {slice}".format(**each) for each in best]
 
 
 def _items(table: Any, out: Path, pictures: list[Path]) -> tuple[dict[str, Any], list[str]]:
@@ -139,7 +145,7 @@ def _items(table: Any, out: Path, pictures: list[Path]) -> tuple[dict[str, Any],
         results.write_png(items_figure(table), path)
     unknown = table.loc[table["status"] == UNKNOWN_WORD, "word"].unique().tolist()
     targets = table[(table["role"] == "target") & (table["status"] == "ok")].drop_duplicates("item")
-    report = {"items": int(table["item"].max()), "run": len(targets), "unknown_words": unknown}
+    report = {"items": int(table["item"].max()), "run": len(targets), "unknown_words": unknown, **table.attrs}
     report["recognised"] = int(targets["recognition_time"].count())
     lines = ["Ran {run} of {items} items; {recognised} targets were recognised.".format(**report)]
     lines.append(f"The choice was among: {', '.join(table['role'].unique())}. Name other columns with --competitors.")

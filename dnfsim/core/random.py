@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,19 +16,22 @@ def named_key(key: jax.Array, name: str) -> jax.Array:
     return jax.random.fold_in(key, zlib.crc32(name.encode()))
 
 
-def random_bits(key: jax.Array, count: int) -> jax.Array:
-    """The 32-bit words of `jax.random.bits`: Threefry-2x32 (Salmon et al. 2011).
-
-    On a CPU, JAX runs the rounds as a loop over whole arrays. Written out they fuse, and take half the time.
-    """
-    first, second = jax.random.key_data(key)[:2]
+def threefry(first: Any, second: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    """The hash of two words under a key of two words: Threefry-2x32 (Salmon et al. 2011)."""
     schedule = (first, second, first ^ second ^ np.uint32(0x1BD11BDA))
-    a, b = first, second + jnp.arange(count, dtype=jnp.uint32)
+    a, b = first + a, second + b
     for group in range(1, 6):
         for rotation in _ROTATIONS[(group - 1) % 2]:
             a = a + b
             b = a ^ ((b << rotation) | (b >> (32 - rotation)))
-        a, b = a + schedule[group % 3], b + schedule[(group + 1) % 3] + np.uint32(group)
+        a, b = a + schedule[group % 3], b + (schedule[(group + 1) % 3] + np.uint32(group))
+    return a, b
+
+
+def random_bits(key: jax.Array, count: int) -> jax.Array:
+    """The 32-bit words of `jax.random.bits`. XLA runs JAX's own as a loop over whole arrays, in twice the time."""
+    first, second = jax.random.key_data(key)[:2]
+    a, b = threefry(first, second, np.uint32(0), jnp.arange(count, dtype=jnp.uint32))
     return a ^ b
 
 

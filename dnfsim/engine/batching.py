@@ -17,8 +17,10 @@ from dnfsim.core.errors import positive_count
 from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine import devices, hosts
+from dnfsim.engine.backends import Backend
 from dnfsim.engine.devices import Footprint
 from dnfsim.engine.packing import Layout, pack, unpack
+from dnfsim.engine.programs import program_for
 
 Rows = Callable[[np.ndarray], Any]
 """Gives the rows with the given numbers, as a tree of arrays with the rows first."""
@@ -38,34 +40,46 @@ class RowProgram:
     Args:
         function: Written for one row. Its program is reused as long as it is the same object.
         shared: What all rows have in common.
+        backend: What to compile for.
+
+    Attributes:
+        backend: Once anything is compiled, the one that runs.
     """
 
-    def __init__(self, function: Callable[[Any, Any], Any], shared: Any) -> None:
+    def __init__(self, function: Callable[[Any, Any], Any], shared: Any, backend: Backend) -> None:
         hosts.require_same(shared)
-        self._function, (self._layout, self._numbers) = function, pack(shared)
+        layout, self._numbers = pack(shared)
+        self._static, self._asked, self.backend = (function, layout), backend, backend
         self._x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
         self._locks = {device: threading.Lock() for device in devices.local_devices()}
-        self._programs: dict[tuple[Any, int], Callable[[Any], Any]] = {}
+        self._programs: dict[tuple[Any, int], Callable[..., Any]] = {}
         # One host thread per core is steadily faster on small arrays than XLA's own threading. An accelerator
         # has two, so that it computes one chunk while the host deals with another.
         self._threads = max(devices.lanes(), len(self._locks)) * (1 if devices.on_cpu() else 2)
         self._pool = ThreadPoolExecutor(self._threads)
 
     def shapes(self, rows: Rows) -> Any:
-        """The shapes of the result for a chunk of one row."""
-        row = in_working_precision(rows(np.arange(1)))
-        return _vectorised.eval_shape(self._function, self._layout, self._numbers, row)
+        """The shapes of the result for one row."""
+        row = jax.tree.map(lambda values: values[0], in_working_precision(rows(np.arange(1))))
+        return _one_row.eval_shape(self._static, self._numbers, row)
+
+    def chunk_size(self, rows: Rows, count: int, run: Footprint, asked: int | None = None) -> int:
+        """What `choose_chunk` gives for the back end that serves. That is known only once it has compiled."""
+        size = choose_chunk(count, run, self.backend, asked)
+        self._program(next(iter(self._locks)), size, _chunk(rows, count, size, 0))
+        return choose_chunk(count, run, self.backend, asked)
 
     def own_chunks(self, rows: Rows, count: int, size: int, numbers: Iterable[int]) -> Iterator[Any]:
         """The chunks with these numbers, computed in this process, as NumPy arrays with `size` rows first.
 
         The last chunk repeats the last row up to the common size. Only a few chunks are ever held at once.
         """
+        stop = np.zeros(1, bool)
 
         def work(number: int, device: Any) -> Any:
             with jax.enable_x64(self._x64):  # the setting is local to a thread
-                chunk = in_working_precision(rows(np.minimum(np.arange(number * size, (number + 1) * size), count - 1)))
-                return jax.device_get(self._program(device, size, chunk)(chunk))
+                chunk = _chunk(rows, count, size, number)
+                return jax.tree.map(np.asarray, self._program(device, size, chunk)(chunk, stop))
 
         waiting: collections.deque[Future[Any]] = collections.deque()
         try:
@@ -76,15 +90,17 @@ class RowProgram:
             while waiting:
                 yield waiting.popleft().result()
         finally:
+            stop[0] = True
             for future in waiting:
                 future.cancel()
 
-    def _program(self, device: Any, size: int, chunk: Any) -> Callable[[Any], Any]:
+    def _program(self, device: Any, size: int, chunk: Any) -> Callable[..., Any]:
         with self._locks[device]:
             if (device, size) not in self._programs:
-                numbers = jax.device_put(self._numbers, device)
-                compiled = _vectorised.lower(self._function, self._layout, numbers, chunk).compile()
-                self._programs[device, size] = functools.partial(compiled, numbers)
+                asked = self.backend if self.backend.name == "xla" else self._asked
+                program = program_for(_vectorised, self._static, self._numbers, chunk, asked, device)
+                self.backend = program.backend
+                self._programs[device, size] = functools.partial(program, program.placed(self._numbers))
             return self._programs[device, size]
 
     def chunks(self, rows: Rows, count: int, size: int) -> Iterator[Any]:
@@ -100,9 +116,17 @@ class RowProgram:
                     yield jax.tree.unflatten(structure, [leaf[turn, : count - number * size] for leaf in gathered])
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _vectorised(function: Callable[[Any, Any], Any], layout: Layout, numbers: Any, rows: Any) -> Any:
-    return jax.vmap(functools.partial(function, unpack(layout, numbers)))(rows)
+def _chunk(rows: Rows, count: int, size: int, number: int) -> Any:
+    return in_working_precision(rows(np.minimum(np.arange(number * size, (number + 1) * size), count - 1)))
+
+
+@functools.partial(jax.jit, static_argnums=0)  # so that JAX traces it once, for its shapes and for every chunk size
+def _one_row(static: tuple[Callable[[Any, Any], Any], Layout], numbers: Any, row: Any) -> Any:
+    return static[0](unpack(static[1], numbers), row)
+
+
+def _vectorised(static: Any, numbers: Any, rows: Any) -> Any:
+    return jax.vmap(functools.partial(_one_row, static, numbers))(rows)
 
 
 def result_size(shapes: Any) -> int:
@@ -110,9 +134,10 @@ def result_size(shapes: Any) -> int:
     return sum(leaf.size for leaf in jax.tree.leaves(shapes))
 
 
-def choose_chunk(count: int, run: Footprint, asked: int | None = None) -> int:
+def choose_chunk(count: int, run: Footprint, backend: Backend, asked: int | None = None) -> int:
     """The number of rows in a chunk, checked: what was asked for, or else what suits the devices."""
-    size = devices.even_chunk(count, run) if asked is None else min(positive_count("chunk_size", asked), count)
+    fused = backend.name != "xla"
+    size = devices.even_chunk(count, run, fused) if asked is None else min(positive_count("chunk_size", asked), count)
     devices.require_room(size, run)
     return size
 
@@ -138,8 +163,7 @@ def stacked(chunks: Iterable[Any], count: int, bar: tqdm | None = None) -> Any:
 
 
 def map_rows(
-    function: Callable[[Any, Any], Any],
-    shared: Any,
+    program: RowProgram,
     rows: Rows,
     count: int,
     *,
@@ -148,11 +172,10 @@ def map_rows(
     label: str = "",
     progress: bool = True,
 ) -> Any:
-    """`function(shared, row)` for `count` rows, stacked into NumPy arrays.
+    """The program's results for `count` rows, stacked into NumPy arrays.
 
     Args:
-        function: As for `RowProgram`.
-        shared: Likewise.
+        program: What to do for a row.
         rows: See `Rows`.
         count: The number of rows.
         run: What one row works on, to choose the chunk size from.
@@ -160,8 +183,7 @@ def map_rows(
         label: The title of the progress bar.
         progress: Whether to show that bar.
     """
-    program = RowProgram(function, shared)
     run = run._replace(result=result_size(program.shapes(rows)))
     require_results(count, run.result)
     with progress_bar(count, label, "run", progress) as bar:
-        return stacked(program.chunks(rows, count, choose_chunk(count, run, chunk_size)), count, bar)
+        return stacked(program.chunks(rows, count, program.chunk_size(rows, count, run, chunk_size)), count, bar)

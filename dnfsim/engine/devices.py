@@ -20,6 +20,8 @@ _CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _USUAL_CACHE = 2**20
 _ACCELERATOR_ARRAY = 2**25
 """Bytes in an array that keep an accelerator busy for much longer than it takes to launch an operation."""
+_FUSED_ARRAY = 2**20
+"""Bytes in an array that make a call of native code much longer than the Python around it."""
 _CHUNK_COPIES = 16
 _CHUNK_RESULT = 2**28
 
@@ -75,23 +77,27 @@ def _lane_memory() -> float:
     return (local_devices()[0].memory_stats() or {}).get("bytes_limit", memory_size() / lanes())
 
 
-def largest_chunk(run: Footprint) -> int:
-    """The most runs that suit a device: on a CPU, an operation's arrays should stay in one core's cache."""
+def largest_chunk(run: Footprint, fused: bool) -> int:
+    """The most runs that suit a device.
+
+    For XLA on a CPU, an operation's arrays should stay in one core's cache. The fused back end sees to that itself.
+    """
     width = jnp.result_type(float).itemsize
     # A model with several arrays has more operations, whose fixed costs a larger chunk spreads.
     cached = _core_cache() // WORKING_COPIES * (2 if run.state >= 2 * run.array else 1)
-    array = cached if on_cpu() else _ACCELERATOR_ARRAY
+    array = _FUSED_ARRAY if fused else cached if on_cpu() else _ACCELERATOR_ARRAY
     limits = (
         array // max(width * run.array, 1),
         _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),
         _CHUNK_RESULT // max(width * run.result, 1),
     )
-    return max(1, int(min(limits)))
+    largest = max(1, int(min(limits)))
+    return 1 << (largest.bit_length() - 1) if fused else largest  # whole vectors of runs
 
 
-def even_chunk(count: int, run: Footprint) -> int:
+def even_chunk(count: int, run: Footprint, fused: bool) -> int:
     """How many of `count` runs to take at once, so that every core or device of every process gets as many."""
-    counts, sizes = hosts.gather(np.array([lanes(), largest_chunk(run)])).T  # their machines may differ
+    counts, sizes = hosts.gather(np.array([lanes(), largest_chunk(run, fused)])).T  # their machines may differ
     total, largest = int(counts.sum()), int(sizes.min())
     return math.ceil(count / (total * math.ceil(count / (total * largest))))
 

@@ -10,6 +10,7 @@ import numpy as np
 from dnfsim.core.axes import Axes, describe
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import State, summary
+from dnfsim.engine.backends import Backend
 
 DIVERGENCE_LIMIT = 1e9
 
@@ -56,6 +57,7 @@ class Run(eqx.Module):
         event: In an experiment, whether the phase's event has occurred; otherwise false.
         axes: The axes of each value, apart from time.
         recorded: The names of the values that have a time axis.
+        backend: The `name` of the one that ran, and if that is `"xla"`, the `reason`.
     """
 
     values: dict[str, jax.Array]
@@ -65,6 +67,7 @@ class Run(eqx.Module):
     event: jax.Array
     axes: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
     recorded: tuple[str, ...] = eqx.field(static=True)
+    backend: Backend | None = eqx.field(static=True, default=None)
 
     def __getitem__(self, name: str) -> jax.Array:
         if name not in self.values:

@@ -1,6 +1,5 @@
 """Running one model once."""
 
-import functools
 import numbers
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -14,11 +13,13 @@ from dnfsim.core.checks import allowed, check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import working_type
+from dnfsim.engine.backends import Choice, backend_for, is_traced
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Layout, Packed, pack, unpack
+from dnfsim.engine.programs import program_for
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.steppers import Adaptive, Solver
 
 Seed = int | jax.Array
 
@@ -28,6 +29,7 @@ class _Plan(NamedTuple):
 
     protocol: Packed
     step: float
+    adaptive: bool
     kinds: dict[str, list[int]] | None
 
 
@@ -47,6 +49,7 @@ def simulate(
     start: Snapshot | None = None,
     seed: Seed = 0,
     varied: Iterable[str] = (),
+    backend: Choice = "auto",
 ) -> Run:
     """Run a model. This is a pure function, so it works under your own `jit`, `vmap` and `grad`.
 
@@ -68,20 +71,35 @@ def simulate(
         start: Where to go on from, usually an earlier run's `final`.
         seed: An integer or a JAX key, for the noise.
         varied: Paths that differ between runs under your own `vmap`. This helps speed and changes no result.
+        backend: `"fused"` for our own native code, or `"xla"` for JAX's compiler. `"auto"` takes the first
+            wherever it can. They differ only by rounding, and the result says which ran.
     """
     packed_model = pack(model)
     request = {"duration": duration, "dt": dt, "solver": solver, "record": record, "times": times, "measure": measure}
-    (protocol, step, kinds), singles = _planned(model, packed_model, request), packed_model.numbers[0]
+    protocol, step, adaptive, kinds = _planned(model, packed_model, request)
+    singles = packed_model.numbers[0]
     if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
         check_values(model, step=step)
     parts = packed_model, protocol, pack(_FRESH if start is None else as_start(start))
-    return _run(*zip(*parts, strict=True), _key_data(seed), frozenset(varied))
+    (layouts, numbers), key = zip(*parts, strict=True), _key_data(seed)
+    static, chosen = (layouts, frozenset(varied)), backend_for(backend, adaptive=adaptive)
+    if is_traced():
+        run = _traced_run(static, numbers, key)
+    else:
+        program = program_for(_run, static, numbers, key, chosen)
+        run, chosen = program(program.placed(numbers), key), program.backend
+        run = _as_jax_arrays(run) if chosen.name == "fused" else run
+    object.__setattr__(run, "backend", chosen)  # it is new, and `dataclasses.replace` takes as long as a small run
+    return run
 
 
-@functools.partial(jax.jit, static_argnums=(0, 3))
-def _run(layouts: tuple[Layout, ...], numbers: tuple[Any, ...], key: jax.Array, varied: frozenset[str]) -> Run:
-    model, protocol, start = map(unpack, layouts, numbers)
-    return execute(model, protocol, start, as_key(key), varied)
+def _run(static: tuple[tuple[Layout, ...], frozenset[str]], numbers: tuple[Any, ...], key: jax.Array) -> Run:
+    model, protocol, start = map(unpack, static[0], numbers)
+    return execute(model, protocol, start, as_key(key), static[1])
+
+
+_traced_run = jax.jit(_run, static_argnums=0)
+_as_jax_arrays = jax.device_put
 
 
 def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
@@ -97,7 +115,12 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
         for place, entry in ((place, entry) for place, entry in enumerate(known) if entry.kind):
             kinds.setdefault(str(entry.kind), []).append(place)
         singles_only = len(known) == len(packed.numbers[0]) and not any(entry.most for entry in known)
-        planned = _Plan(pack(protocol), protocol.solver_step, kinds if singles_only else None)
+        planned = _Plan(
+            pack(protocol),
+            protocol.solver_step,
+            isinstance(protocol.stepper, Adaptive),
+            kinds if singles_only else None,
+        )
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()
         if plain:

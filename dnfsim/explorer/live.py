@@ -9,6 +9,7 @@ import numpy as np
 from dnfsim.core import paths
 from dnfsim.core.checks import check_values
 from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.engine.backends import Choice
 from dnfsim.engine.run import Run, Snapshot, Status
 from dnfsim.engine.simulate import simulate
 from dnfsim.formats.files import save
@@ -34,8 +35,8 @@ class Live:
         saved: The files that have been written.
     """
 
-    def __init__(self, model: Model, seed: int) -> None:
-        self.model, self.shown, self._seed = model, model.main_state(), seed
+    def __init__(self, model: Model, seed: int, backend: Choice = "auto") -> None:
+        self.model, self.shown, self._seed, self._backend = model, model.main_state(), seed, backend
         self.saved: list[Path] = []
         signals = model.signals()
         # A field on one axis is drawn with its input and output.
@@ -46,7 +47,14 @@ class Live:
         self._from(self.run.final, 1)  # compiles before the page opens
 
     def _from(self, start: Snapshot | None, steps: int) -> Run:
-        return simulate(self.model, steps * self.model.clock()[1], measure=self._measured, start=start, seed=self._seed)
+        return simulate(
+            self.model,
+            steps * self.model.clock()[1],
+            measure=self._measured,
+            start=start,
+            seed=self._seed,
+            backend=self._backend,
+        )
 
     def reset(self) -> None:
         """Go back to the start, with the values as they are now."""

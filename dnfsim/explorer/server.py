@@ -12,6 +12,7 @@ import jax
 from dnfsim.core.errors import DnfsimError
 from dnfsim.core.extras import extra
 from dnfsim.core.model import Model, require_model
+from dnfsim.engine.backends import Choice
 from dnfsim.explorer.live import Live
 
 
@@ -81,7 +82,13 @@ class Explorer:
 
 
 def explore(
-    model: Model, *, out: str | os.PathLike[str] = "tuned.dnf", port: int = 0, seed: int = 0, title: str = ""
+    model: Model,
+    *,
+    out: str | os.PathLike[str] = "tuned.dnf",
+    port: int = 0,
+    seed: int = 0,
+    title: str = "",
+    backend: Choice = "auto",
 ) -> Explorer:
     """Serve a page with sliders over a running model, and return at once. It needs the extra `explore`.
 
@@ -91,7 +98,8 @@ def explore(
         port: On 127.0.0.1. By default, any that is free.
         seed: For the noise.
         title: The page's heading.
+        backend: As in `simulate`.
     """
     extra("bokeh", "explore")
     require_model(model)
-    return Explorer(Live(model, seed), Path(out).absolute(), title or type(model).__name__, port)
+    return Explorer(Live(model, seed, backend), Path(out).absolute(), title or type(model).__name__, port)

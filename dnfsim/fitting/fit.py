@@ -9,6 +9,7 @@ import jax
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import require_model
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
 from dnfsim.fitting.objective import Objective
 from dnfsim.fitting.observations import Observations
@@ -29,6 +30,7 @@ def fit(
     errors: bool = Settings.errors,
     seed: int = Settings.seed,
     checkpoint: str | os.PathLike[str] | None = None,
+    backend: Choice = "auto",
     progress: bool = True,
 ) -> Fit:
     """Find the values of the free parameters that minimise a loss, and their standard errors.
@@ -46,21 +48,22 @@ def fit(
         errors: Whether to work out standard errors, which takes three to seven runs for each number that is fitted.
         seed: For the starts. The noise has the target's seed.
         checkpoint: A file that keeps the progress. The same call then resumes, and ends as it would have.
+        backend: As in `simulate`. The result's `settings` say which ran.
         progress: Whether to show a progress bar.
     """
     settings = Settings(starts, steps, learning_rate, errors, seed)
-    return report(solve(objective_for(model, target, free), settings, checkpoint, progress), settings)
+    return report(solve(objective_for(model, target, free, backend), settings, checkpoint, progress), settings)
 
 
-def objective_for(model: Any, target: Any, free: Mapping[str, Any]) -> Objective:
+def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Choice = "auto") -> Objective:
     """The arguments of `fit`, checked."""
     check_values(model)
     if isinstance(target, Trials | Observations):
         require_model(model)
-        data = target.prepare(model, as_free(free))
+        data = target.prepare(model, as_free(free), backend)
         check_values({LIKELIHOOD[:-1]: data.design.likelihood})
         check_values(model, step=data.design.batch.protocol.solver_step)
-        return Objective.of_data(data, as_free(free))
+        return Objective.of_data(data, as_free(free), backend_for(backend, data.design.batch.protocol))
     if not callable(target):
         raise ModelError(f"Cannot fit to a {type(target).__name__}. Pass Trials, Observations or a loss function.")
-    return Objective.of_own_loss(model, target, as_free(free))
+    return Objective.of_own_loss(model, target, as_free(free), backend_for(backend))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dnfsim.core.errors import ModelError, positive_count, suggestion
 from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.objective import DRAWS_APART, Objective
+from dnfsim.fitting.objective import DRAWS_APART
 from dnfsim.fitting.posterior import Posterior
 from dnfsim.fitting.result import Fit, Solution
 from dnfsim.fitting.solve import refit
@@ -95,7 +95,7 @@ def reweighted(solution: Solution, frequencies: np.ndarray, number: int) -> Post
     objective = solution.posterior.objective
     data = dataclasses.replace(objective.responses, frequencies=frequencies.astype(float))
     draws = range(number * DRAWS_APART, number * DRAWS_APART + len(objective.draws))
-    return dataclasses.replace(solution.posterior, objective=Objective.of_data(data, objective.free, draws))
+    return dataclasses.replace(solution.posterior, objective=objective.with_data(data, draws))
 
 
 def units_of(solution: Solution, by: str | None) -> np.ndarray:

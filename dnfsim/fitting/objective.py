@@ -15,10 +15,10 @@ from dnfsim.core import paths
 from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import in_working_precision
-from dnfsim.engine.batching import RowProgram, stacked
-from dnfsim.engine.devices import even_chunk, footprint, largest_chunk, on_cpu
-from dnfsim.engine.packing import compiled
+from dnfsim.engine.backends import Backend
+from dnfsim.engine.batching import RowProgram, Rows, stacked
+from dnfsim.engine.devices import Footprint, even_chunk, footprint, largest_chunk, on_cpu
+from dnfsim.engine.programs import call
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
 from dnfsim.fitting.likelihood import Observed, Scoring, Terms
@@ -83,7 +83,6 @@ def _predictions(blocks: _Blocks, row: tuple[jax.Array, ...]) -> Any:
     return blocks.predict(*row)
 
 
-@compiled
 def _for_each(design: Design, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, *rest: Any) -> Any:
     return design.each(method, values, predictions, cells, 0, *rest)
 
@@ -94,6 +93,7 @@ class Objective:
 
     Attributes:
         loss: A JAX function of a point, a block and a draw of the noise. The blocks add up.
+        backend: What to compile for.
         data: The data, unless the loss is the user's own.
         draws: The draws of the noise that the loss is averaged over.
         together: How many points an accelerator takes at once.
@@ -103,6 +103,7 @@ class Objective:
     space: Space
     free: Mapping[str, Free]
     loss: Any
+    backend: Backend
     blocks: int = 1
     data: Data | None = None
     draws: range = range(1)
@@ -110,20 +111,31 @@ class Objective:
     _programs: dict[Callable[..., Any], RowProgram] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of_own_loss(cls, model: Any, loss: Callable[[Any], jax.Array], free: Mapping[str, Free]) -> "Objective":
+    def of_own_loss(
+        cls, model: Any, loss: Callable[[Any], jax.Array], free: Mapping[str, Free], backend: Backend
+    ) -> "Objective":
         """For a JAX function from the model to one number."""
         space = _space(model, None, free, {}, 0.0)
-        return cls(model, space, free, _OwnLoss(model, loss, space))
+        return cls(model, space, free, _OwnLoss(model, loss, space), backend)
 
     @classmethod
-    def of_data(cls, data: Data, free: Mapping[str, Free], draws: range = range(1)) -> "Objective":
-        """For data. Other responses or frequencies in the same cells need no new compilation."""
+    def of_data(cls, data: Data, free: Mapping[str, Free], backend: Backend) -> "Objective":
+        """For data. The blocks suit the back end that serves, which is known only once it has compiled."""
+        hoped = cls._in_blocks(data, free, backend, range(1))
+        return hoped if hoped.backend_used.name == "fused" else cls._in_blocks(data, free, hoped.backend_used, range(1))
+
+    def with_data(self, data: Data, draws: range = range(1)) -> "Objective":
+        """For other responses or frequencies. In the same cells they need no new compilation."""
+        return self._in_blocks(data, self.free, self.backend, draws)
+
+    @classmethod
+    def _in_blocks(cls, data: Data, free: Mapping[str, Free], backend: Backend, draws: range) -> "Objective":
         design, model = data.design, data.design.batch.model
         space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
         run, checkpoints = footprint(model).times(design.repeats), math.isqrt(design.batch.protocol.steps + 1)
         require_memory({"one condition's repeats": run.state}, 8 * checkpoints)
         run = run._replace(state=run.state * checkpoints)
-        size = even_chunk(design.shape[0], run)
+        size = even_chunk(design.shape[0], run, backend.name != "xla")
         count, block = math.ceil(design.shape[0] / size), data.cells // (size * design.shape[1])
         own = [np.flatnonzero(block == number) for number in range(count)]
         rows = np.array([np.pad(each, (0, max(map(len, own)) - len(each)), constant_values=-1) for each in own])
@@ -135,15 +147,30 @@ class Objective:
             space,
             free,
             blocks,
+            backend,
             count,
             data,
             draws,
-            _TOGETHER if largest_chunk(run.times(size)) >= _TOGETHER else 1,
+            _TOGETHER if largest_chunk(run.times(size), False) >= _TOGETHER else 1,
         )
 
     def starting_at(self, point: np.ndarray) -> "Objective":
         """The same, with another first start."""
         return dataclasses.replace(self, space=eqx.tree_at(lambda space: space.start, self.space, point))
+
+    @property
+    def backend_used(self) -> Backend:
+        """The one that computes the loss and its gradient."""
+        program = self._program(_value_and_gradient)
+        if self.backend.name != "xla":
+            program.chunk_size(self._rows(self.space.start[None], [0]), 1, Footprint(1, 1))
+        return program.backend
+
+    @property
+    def problem(self) -> Any:
+        """All that the loss depends on, which its blocks are no part of."""
+        data = self.data
+        return self.loss if data is None else (data.design, self.space, data.observed, data.cells, data.frequencies)
 
     @property
     def responses(self) -> Data:
@@ -163,18 +190,24 @@ class Objective:
         data = self.responses
         return float((data.frequencies * (data.observed["present"].sum(1) if self.squares else 1)).sum())
 
+    def _program(self, function: Callable[..., Any]) -> RowProgram:
+        if function not in self._programs:
+            self._programs[function] = RowProgram(function, self.loss, self.backend)
+        return self._programs[function]
+
+    def _rows(self, points: np.ndarray, draws: Sequence[int]) -> Rows:
+        numbers = np.array(draws, np.int32)
+        return lambda row: (
+            points[row // self.blocks],
+            (row % self.blocks).astype(np.int32),
+            numbers[row // self.blocks],
+        )
+
     def _map(self, function: Callable[..., Any], points: np.ndarray, draws: Sequence[int]) -> Any:
         """The function's results by point and block, each point on its own draw."""
-        if function not in self._programs:
-            self._programs[function] = RowProgram(function, self.loss)
-        numbers = np.array(draws, np.int32)
-
-        def rows(row: np.ndarray) -> tuple[np.ndarray, ...]:
-            return points[row // self.blocks], (row % self.blocks).astype(np.int32), numbers[row // self.blocks]
-
         # A block fills a core's cache. An accelerator takes several points at once, in a program for each size.
         size, count = 1 if on_cpu() or len(points) == 1 else self.together, len(points) * self.blocks
-        results = stacked(self._programs[function].chunks(rows, count, size), count)
+        results = stacked(self._program(function).chunks(self._rows(points, draws), count, size), count)
         return jax.tree.map(lambda values: values.reshape(len(points), self.blocks, *values.shape[1:]), results)
 
     def by_draw(self, points: np.ndarray, draws: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -201,7 +234,7 @@ class Objective:
         """`method(likelihood, prediction, observed, *rest)` for each response."""
         data = self.responses
         arguments: Any = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
-        return jax.device_get(_for_each(*in_working_precision(arguments)))
+        return call(_for_each, arguments, self.backend)[0]
 
     def terms(self, point: np.ndarray, predictions: Any) -> Terms:
         """The terms of each response, in float64."""

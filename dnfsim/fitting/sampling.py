@@ -11,7 +11,8 @@ from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.extras import extra
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.core.projection import FULL_PRECISION
-from dnfsim.engine.batching import map_rows
+from dnfsim.engine.backends import Backend
+from dnfsim.engine.batching import RowProgram, map_rows
 from dnfsim.engine.devices import Footprint
 from dnfsim.fitting.result import Fit
 
@@ -65,8 +66,7 @@ def sample_posterior(
         return jax.lax.scan(step, state, jax.random.split(keys[2], draws))[1]
 
     points, diverging = map_rows(
-        chain,
-        objective.loss,
+        RowProgram(chain, objective.loss, objective.backend if objective.backend.name == "xla" else Backend("auto")),
         np.asarray,
         positive_count("chains", chains),
         run=Footprint(1, 1),

@@ -10,10 +10,11 @@ import pandas as pd
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Model
+from dnfsim.engine.backends import Choice
 from dnfsim.engine.batching import progress_bar
 from dnfsim.fitting.fit import objective_for
 from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
-from dnfsim.fitting.objective import DRAWS_APART, Objective
+from dnfsim.fitting.objective import DRAWS_APART
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.solve import Settings, solve
 from dnfsim.fitting.summary import report
@@ -82,6 +83,7 @@ def recover(
     count: int = 20,
     *,
     truth: Mapping[str, tuple[float, float]] | None = None,
+    backend: Choice = "auto",
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -97,10 +99,11 @@ def recover(
         free: As for `fit`.
         count: How many data sets to simulate.
         truth: Ranges by free path, from which each data set draws true values of its own.
+        backend: As in `fit`.
         progress: Whether to show a progress bar.
         settings: `starts`, `steps`, `learning_rate` and `seed`, as for `fit`.
     """
-    how, objective = Settings(**settings), objective_for(model, trials, free)
+    how, objective = Settings(**settings), objective_for(model, trials, free, backend)
     data, space, rng = objective.responses, objective.space, np.random.default_rng(how.seed)
     for path in (truth or {}).keys() - free.keys():
         raise ModelError(f"{path} has a range in truth, but is not free.")
@@ -110,7 +113,7 @@ def recover(
     data = dataclasses.replace(
         data, observed=observed, cells=data.cells[each], frequencies=np.ones(len(each)), constant=0.0
     )
-    objective, tables = Objective.of_data(data, objective.free), []
+    objective, tables = objective.with_data(data), []
     midway = np.where(np.isfinite(space.high - space.low), 0.5, np.clip(0.0, space.low, space.high))
     with progress_bar(count, "recovery", "fit", progress) as bar:
         for number in range(1, positive_count("count", count) + 1):
@@ -123,7 +126,7 @@ def recover(
             )
             keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
             simulated = dataclasses.replace(data, observed=observed | objective.each(_draw, place, predicted, keys))
-            blind = Objective.of_data(simulated, objective.free, range(draw, draw + 1)).starting_at(midway)
+            blind = objective.with_data(simulated, range(draw, draw + 1)).starting_at(midway)
             result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
             table = result.table.reset_index().assign(true=true, **{"data set": number})
             tables.append(table if result.converged else table.assign(remark="not converged"))

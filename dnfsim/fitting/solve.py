@@ -51,7 +51,7 @@ def solve(
 ) -> Outcome:
     """Search from several starts, polish the best, and check that it is a minimum."""
     space, posterior = objective.space, Posterior.of(objective)
-    problem = objective.loss, repr(objective.free), settings, str(jnp.result_type(float))
+    problem = objective.problem, repr(objective.free), settings, str(jnp.result_type(float))
     with Checkpoint(checkpoint, problem) as file, progress_bar(settings.steps, "fit", "step", progress) as bar:
         search = Search(file.remembering(posterior), space.low, space.high, bar)
         starts = search.starts(space.start, settings.starts, settings.seed)

@@ -11,6 +11,7 @@ import optax
 
 from dnfsim.core.errors import ModelError
 from dnfsim.engine import devices, hosts
+from dnfsim.engine.backends import backend_for
 from dnfsim.engine.batching import RowProgram, progress_bar, stacked
 
 _LONGEST_GRADIENT = 1.0
@@ -36,7 +37,7 @@ def train(
     """
     schedule = optax.warmup_cosine_decay_schedule(0.0, learning_rate, steps // 20 + 1, steps + 2)
     optimiser = optax.chain(optax.clip_by_global_norm(_LONGEST_GRADIENT), optax.adam(schedule))
-    program, state = RowProgram(_mean_with_gradient, loss), optimiser.init(weights)
+    program, state = RowProgram(_mean_with_gradient, loss, backend_for("auto")), optimiser.init(weights)
     lanes = int(hosts.gather(np.array(devices.lanes())).sum())
 
     @jax.jit

@@ -38,6 +38,7 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
     recorded: dict[str, Any] = dataclasses.asdict(settings) | {
         "loss": "loss",
         "free": {path: _plain(own) for path, own in objective.free.items()},
+        **objective.backend_used.record(),
         "precision": str(jnp.result_type(float)),
         "versions": {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "numpy", "scipy")},
     }

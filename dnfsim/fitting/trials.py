@@ -14,8 +14,9 @@ import pandas as pd
 from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
-from dnfsim.engine.batching import map_rows
+from dnfsim.engine.batching import RowProgram, map_rows
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
@@ -68,7 +69,7 @@ class Trials:
     solver: Solver | None = None
     seed: Seed = 0
 
-    def prepare(self, model: Model, free: Mapping[str, Free]) -> Data:
+    def prepare(self, model: Model, free: Mapping[str, Free], backend: Choice = "auto") -> Data:
         """The responses and the runs that they call for, all checked."""
         if not isinstance(self.likelihood, Likelihood):
             raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
@@ -109,7 +110,7 @@ class Trials:
         conditions, groups = (jax.tree.map(lambda values: values[layout], each) for each in (conditions, groups))
         design = Design(batch, likelihood, conditions, groups, items, layout.shape, 1, keep)
         return Data(
-            dataclasses.replace(design, repeats=self._repeats(design, free)),
+            dataclasses.replace(design, repeats=self._repeats(design, free, backend)),
             observed,
             cells[rows] if keep else cells,
             frequencies[used],
@@ -137,10 +138,10 @@ class Trials:
         cells = people * length + pd.Series(people).groupby(people).cumcount().to_numpy()
         return np.array([np.pad(rows, (0, length - len(rows)), "edge") for rows in own]), cells
 
-    def _repeats(self, design: Design, free: Mapping[str, Free]) -> int:
+    def _repeats(self, design: Design, free: Mapping[str, Free], backend: Choice) -> int:
         items = condition_count(design.items)
         if self.repeats is None:
-            wanted = NOISY_REPEATS if _noise_shows(design, free) else 1
+            wanted = NOISY_REPEATS if _noise_shows(design, free, backend) else 1
         else:
             wanted = positive_count("repeats", self.repeats)
         return items * math.ceil(wanted / items)
@@ -181,7 +182,7 @@ def _distinct(settings: list[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray,
     return rows[first, None], cells
 
 
-def _noise_shows(design: Design, free: Mapping[str, Free]) -> bool:
+def _noise_shows(design: Design, free: Mapping[str, Free], backend: Choice) -> bool:
     """Whether two runs differ, in any cell or for any item. Noise that is free but starts at 0 is turned on."""
     at_zero = [p for p in free if not p.startswith(LIKELIHOOD) and not np.any(design.batch.model.get(p))]
     model = paths.replace(design.batch.model, {path: np.clip(0.1, free[path].low, free[path].high) for path in at_zero})
@@ -194,7 +195,8 @@ def _noise_shows(design: Design, free: Mapping[str, Free]) -> bool:
         return values | {path: np.asarray(own)[numbers % items] for path, own in design.items.items()}, numbers
 
     batch, count = dataclasses.replace(design.batch, model=model), len(distinct) * items
-    return bool(map_rows(_runs_differ, batch, rows, count, run=footprint(model).times(2), progress=False).any())
+    program = RowProgram(_runs_differ, batch, backend_for(backend, batch.protocol))
+    return bool(map_rows(program, rows, count, run=footprint(model).times(2), progress=False).any())
 
 
 def _runs_differ(batch: Batch, row: Any) -> jax.Array:

@@ -17,7 +17,9 @@ from tqdm.auto import tqdm
 from dnfsim.core.errors import DnfsimError
 from dnfsim.core.fingerprint import fingerprint
 from dnfsim.engine import hosts
-from dnfsim.engine.batching import RowProgram, Rows, progress_bar, require_results, stacked
+from dnfsim.engine.backends import Backend
+from dnfsim.engine.batching import RowProgram, Rows, choose_chunk, progress_bar, require_results, stacked
+from dnfsim.engine.devices import Footprint
 from dnfsim.engine.run import Run
 from dnfsim.io import store as stores
 from dnfsim.io.labelled import STATUS_TEXT, require_distinct, status_words, to_xarray
@@ -27,6 +29,7 @@ from dnfsim.sweeping.designs import Grid
 Location = str | os.PathLike[str] | None
 
 _BLOCKS = 256  # an interruption then loses little, and a file system is not flooded
+_SHORT_BLOCK = 512
 _BLOCK_BYTES = 2**24
 
 
@@ -41,8 +44,8 @@ def kept(run: Run) -> Run:
 
 
 def frame_of(shapes: Run, grid: Grid, times: np.ndarray, *, streamed: bool) -> Frame:
-    """For runs on a grid, given the shapes of a chunk of what is `kept`. Unless `streamed`, they must fit in memory."""
-    zeros = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape[1:]), shapes)
+    """For runs on a grid, given the shapes of what is `kept`. Unless `streamed`, they must fit in memory."""
+    zeros = jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape), shapes)
     one = to_xarray(dataclasses.replace(zeros, times=times))
     variables = {str(name): one[name].variable for name in one.data_vars}
     variables["status"] = xr.Variable((), np.zeros((), STATUS_TEXT))
@@ -59,14 +62,16 @@ class Job:
 
     Attributes:
         program: Its results have `values` by name, and a `status`.
-        size: The number of runs in a chunk.
+        run: What one run works on.
+        chunk_size: The number of runs in a chunk, if the user chose it.
         request: Everything that the user asked for that bears on the results.
         prepare: Gives a faster program, at a cost that is only paid if there is something to compute.
     """
 
     program: RowProgram
     rows: Rows
-    size: int
+    run: Footprint
+    chunk_size: int | None
     frame: Frame
     request: Any
     prepare: Callable[[], RowProgram] | None = None
@@ -79,18 +84,26 @@ class Job:
     def collect(self, store: Location, label: str, progress: bool) -> xr.Dataset:
         """All results. With a store, only those that it lacks are computed."""
         hosts.require_same(self.request)
+        size = choose_chunk(self.count, self.run, self.program.backend, self.chunk_size)
         with progress_bar(self.count, label, "run", progress) as bar:
             if store is not None:
-                return self._stream(Path(store), bar)
-            chunks = self._ready().chunks(self.rows, self.count, self.size)
-            return self.frame.filled(_by_name(stacked(chunks, self.count, bar)))
+                data, backend = self._stream(Path(store), size, bar)
+            else:
+                program, size = self._ready()
+                results = stacked(program.chunks(self.rows, self.count, size), self.count, bar)
+                data, backend = self.frame.filled(_by_name(results)), program.backend
+        data.attrs = backend.record()
+        return data
 
-    def _ready(self) -> RowProgram:
-        return self.program if self.prepare is None else self.prepare()
+    def _ready(self) -> tuple[RowProgram, int]:
+        program = self.program if self.prepare is None else self.prepare()
+        return program, program.chunk_size(self.rows, self.count, self.run, self.chunk_size)
 
-    def _stream(self, path: Path, bar: tqdm) -> xr.Dataset:
+    def _stream(self, path: Path, size: int, bar: tqdm) -> tuple[xr.Dataset, Backend]:
         request = fingerprint((self.request, str(jnp.result_type(float))))
-        block = min(max(self.size, self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame.variables), 1))
+        block = min(
+            max(min(size, _SHORT_BLOCK), self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame.variables), 1)
+        )
         with _together():
             if jax.process_index() == 0:
                 stores.create(path, self.frame, request, block)
@@ -100,17 +113,21 @@ class Job:
         waiting = np.flatnonzero(~hosts.gather(np.array([store.is_done(block) for block in blocks])).all(0))
         own = [blocks[i] for i in np.array_split(waiting, jax.process_count())[jax.process_index()]]
         bar.total = sum(block.stop - block.first for block in own)
-        program = self._ready() if len(waiting) else self.program
+        if not len(waiting):
+            return store.open(), Backend("none", "the store had every run")
+        program, size = self._ready()
         with _together():
-            for each, values in zip(own, self._blocks(program, own, bar), strict=True):
+            for each, values in zip(own, self._blocks(program, size, own, bar), strict=True):
                 store.write(each, values)
-        return store.open()
+        return store.open(), program.backend
 
-    def _blocks(self, program: RowProgram, blocks: Sequence[Block], bar: tqdm) -> Iterator[dict[str, np.ndarray]]:
+    def _blocks(
+        self, program: RowProgram, size: int, blocks: Sequence[Block], bar: tqdm
+    ) -> Iterator[dict[str, np.ndarray]]:
         """Every run keeps the place in its chunk that it has in an unbroken sweep, and so its rounding too."""
-        spans = [range(block.first // self.size, (block.stop - 1) // self.size + 1) for block in blocks]
+        spans = [range(block.first // size, (block.stop - 1) // size + 1) for block in blocks]
         numbers = sorted({number for span in spans for number in span})
-        chunks = program.own_chunks(self.rows, self.count, self.size, numbers)
+        chunks = program.own_chunks(self.rows, self.count, size, numbers)
         held, chunk = -1, None
 
         def parts(block: Block, span: range) -> Iterator[Any]:
@@ -118,7 +135,7 @@ class Job:
             for number in span:
                 if number != held:
                     held, chunk = number, next(chunks)
-                rows = slice(max(block.first - number * self.size, 0), block.stop - number * self.size)
+                rows = slice(max(block.first - number * size, 0), block.stop - number * size)
                 yield jax.tree.map(lambda values, rows=rows: values[rows], chunk)
 
         for block, span in zip(blocks, spans, strict=True):

@@ -11,8 +11,9 @@ import xarray as xr
 from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.model import Model
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram, choose_chunk, result_size
+from dnfsim.engine.batching import RowProgram, result_size
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
@@ -43,6 +44,7 @@ def sweep(
     seed: Seed = 0,
     store: Location = None,
     chunk_size: int | None = None,
+    backend: Choice = "auto",
     progress: bool = True,
 ) -> xr.Dataset:
     """Run a model for every combination of the values in `grid`, on all cores and devices.
@@ -68,6 +70,7 @@ def sweep(
         seed: For the noise.
         store: A `.zarr` folder that results stream to. If it is from the same call, the sweep resumes.
         chunk_size: How many runs to compute at once. It changes no result beyond rounding.
+        backend: As in `simulate`. The result's `attrs` say which ran.
         progress: Whether to show a progress bar.
     """
     model, runs = lay_out(model, grid, conditions, repeats)
@@ -78,17 +81,19 @@ def sweep(
     batch, run = Batch(model, protocol, as_start(start), as_key(seed)), footprint(model)
     request = batch, runs, as_names(sensitivities)
 
-    program = RowProgram(_one_run, batch)
+    chosen = backend_for(backend, protocol)
+    program = RowProgram(_one_run, batch, chosen)
     if sensitivities:
         sensitivity = Sensitivity.of(batch, as_names(sensitivities), result_size(program.shapes(runs.rows).values))
-        program, run = RowProgram(_with_sensitivities, sensitivity), run.times(sensitivity.cost)
+        program, run = RowProgram(_with_sensitivities, sensitivity, chosen), run.times(sensitivity.cost)
     shapes = program.shapes(runs.rows)
     recorded_at = model.clock()[0] + np.asarray(batch.start.time) + protocol.times
     frame = frame_of(shapes, runs, recorded_at, streamed=store is not None)
-    size = choose_chunk(runs.count, run._replace(result=result_size(shapes)), chunk_size)
-    job = Job(program, runs.rows, size, frame, request)
+    job = Job(program, runs.rows, run._replace(result=result_size(shapes)), chunk_size, frame, request)
     if not sensitivities and is_worthwhile(runs.count * protocol.steps * run.state):
-        job = dataclasses.replace(job, prepare=lambda: RowProgram(_one_run, with_foresight(batch, runs, size)))
+        job = dataclasses.replace(
+            job, prepare=lambda: RowProgram(_one_run, with_foresight(batch, runs, chosen), chosen)
+        )
     return job.collect(store, "sweep", progress)
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from dnfsim.core.model import Model
-from dnfsim.engine.batching import RowProgram, choose_chunk, result_size
+from dnfsim.engine.backends import Choice, backend_for
+from dnfsim.engine.batching import RowProgram, result_size
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.experiment import Experiment
 from dnfsim.engine.session import Outcome, Session, one_participant
@@ -26,6 +27,7 @@ def run_experiment(
     *,
     store: Location = None,
     chunk_size: int | None = None,
+    backend: Choice = "auto",
     progress: bool = True,
 ) -> pd.DataFrame:
     """A table with a row for each participant and trial, both counted from 0.
@@ -38,6 +40,7 @@ def run_experiment(
         experiment: What the participants do.
         store: A `.zarr` folder that results stream to. If it is from the same call, the experiment resumes.
         chunk_size: How many participants to compute at once.
+        backend: As in `simulate`. The table's `attrs` say which ran.
         progress: Whether to show a progress bar.
     """
     session, people = experiment.prepare(model)
@@ -46,11 +49,10 @@ def run_experiment(
     def rows(numbers: np.ndarray) -> Any:
         return jax.tree.map(lambda values: values[numbers], people)
 
-    program, columns = RowProgram(_without_memory, session), experiment.columns()
+    chosen = backend_for(backend, *(stage.protocol for stage in session.stages))
+    program, columns = RowProgram(_without_memory, session, chosen), experiment.columns()
     shapes = program.shapes(rows)
-    variables = {
-        label: _variable(label, ["trial"], np.zeros(s.shape[1:], s.dtype)) for label, s in shapes.values.items()
-    }
+    variables = {label: _variable(label, ["trial"], np.zeros(s.shape, s.dtype)) for label, s in shapes.values.items()}
     variables["status"] = xr.Variable("trial", np.zeros(order.shape[1], STATUS_TEXT))
     require_room_for(variables, len(order), "ask for fewer, or keep less of each")
     given = {name: _variable(name, _DIMENSIONS, values[order]) for name, values in columns.items()}
@@ -58,8 +60,10 @@ def run_experiment(
     numbers = dict(zip(_DIMENSIONS, map(np.arange, order.shape), strict=True))
     frame = Frame({"participant": len(order)}, xr.Dataset(coords=numbers | given), variables)
 
-    size = choose_chunk(len(order), footprint(model)._replace(result=result_size(shapes)), chunk_size)
-    data = Job(program, rows, size, frame, (session, people, columns)).collect(store, "participants", progress)
+    run = footprint(model)._replace(result=result_size(shapes))
+    data = Job(program, rows, run, chunk_size, frame, (session, people, columns)).collect(
+        store, "participants", progress
+    )
     participant, trial = np.indices(order.shape).reshape(2, -1)
     table = (
         {"participant": participant, "trial": trial}
@@ -67,7 +71,9 @@ def run_experiment(
         | {path: values[participant] for path, values in individual.items()}
         | {label: data[label].to_numpy().reshape(order.size, *data[label].shape[2:]) for label in variables}
     )
-    return pd.DataFrame({name: _cells(values) for name, values in table.items()})
+    result = pd.DataFrame({name: _cells(values) for name, values in table.items()})
+    result.attrs = data.attrs
+    return result
 
 
 def _variable(name: str, first: Any, values: np.ndarray) -> xr.Variable:

@@ -15,8 +15,9 @@ from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram, choose_chunk
+from dnfsim.engine.batching import RowProgram
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.probes import threshold_for
 from dnfsim.engine.protocol import plan
@@ -54,6 +55,7 @@ def regime_map(
     seed: Seed = 0,
     store: Location = None,
     chunk_size: int | None = None,
+    backend: Choice = "auto",
     progress: bool = True,
 ) -> xr.Dataset:
     """The regime of a field at every point of a grid. `plot.regimes` draws it.
@@ -80,6 +82,7 @@ def regime_map(
         seed: For the noise.
         store: A `.zarr` folder for the tests and the status.
         chunk_size: How many points to compute at once.
+        backend: As in `sweep`.
         progress: Whether to show a progress bar.
     """
     model, runs = lay_out(model, grid, None, repeats)
@@ -93,10 +96,10 @@ def regime_map(
     batch = Batch(model, protocol, as_start(None), as_key(seed))
     trials = _Trials(batch, float(threshold_for(field, threshold)), inputs)
 
-    program = RowProgram(_tests, trials)
+    program = RowProgram(_tests, trials, backend_for(backend, protocol))
     frame = frame_of(program.shapes(runs.rows), runs, protocol.times, streamed=False)
-    size = choose_chunk(runs.count, footprint(model).times(len(inputs) + 2), chunk_size)
-    data = Job(program, runs.rows, size, frame, (trials, runs)).collect(store, "regimes", progress).load()
+    run = footprint(model).times(len(inputs) + 2)
+    data = Job(program, runs.rows, run, chunk_size, frame, (trials, runs)).collect(store, "regimes", progress).load()
     return data.assign(regime=regimes_in(data))
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from dnfsim.core import foresight, paths
 from dnfsim.core.model import Model
+from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.devices import footprint
 from dnfsim.sweeping.designs import Grid
 
 _LEAST_WORK = 2**24
@@ -21,16 +23,17 @@ def is_worthwhile(work: int) -> bool:
     return work >= _LEAST_WORK
 
 
-def with_foresight(batch: Batch, runs: Grid, size: int) -> Batch:
+def with_foresight(batch: Batch, runs: Grid, backend: Backend) -> Batch:
     """The batch, without the frequencies that no kernel needs, or the terms whose gain is always 0."""
-    program, repeats = RowProgram(_answers, batch.model), runs.sizes.get("repeat", 1)
+    program, repeats = RowProgram(_answers, batch.model, backend), runs.sizes.get("repeat", 1)
 
     def rows(points: np.ndarray) -> Any:
         return runs.rows(points * repeats)
 
-    needed = np.zeros(program.shapes(rows).shape[1:], int)
+    needed = np.zeros(program.shapes(rows).shape, int)
     if needed.size:
-        for chunk in program.chunks(rows, runs.count // repeats, min(4 * size, runs.count // repeats)):
+        points = runs.count // repeats
+        for chunk in program.chunks(rows, points, program.chunk_size(rows, points, footprint(batch.model))):
             needed = np.maximum(needed, chunk.max(0))
     return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, foreseen=tuple(needed.tolist())))
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.projection import FULL_PRECISION
+from dnfsim.engine.backends import Choice
 from dnfsim.fitting.fit import fit
 
 _WEIGHT_DECAY = 0.01  # keeps the weights finite where categories can be told apart perfectly
@@ -32,7 +33,9 @@ class _Surprise(eqx.Module):
         return (_WEIGHT_DECAY / 2 * (weights**2).sum() - right.sum()) / len(right)
 
 
-def train_layer(values: np.ndarray, categories: np.ndarray, progress: bool) -> tuple[np.ndarray, np.ndarray]:
+def train_layer(
+    values: np.ndarray, categories: np.ndarray, backend: Choice, progress: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Weights, by cue and category, and biases. A missing cue is 0, and categories are numbered from 0.
 
     The loss rewards the right unit's share of the output, not each unit's own error: a unit trained by
@@ -45,5 +48,5 @@ def train_layer(values: np.ndarray, categories: np.ndarray, progress: bool) -> t
     layer = {"weights": np.zeros((cues, count)), "biases": np.full(count, -5.0)}
     loss = _Surprise(values @ whitening, whitening, categories)
     free = dict.fromkeys(layer, (-np.inf, np.inf))
-    best = fit(layer, loss, free, starts=1, steps=1000, learning_rate=0.3, progress=progress).estimates
+    best = fit(layer, loss, free, starts=1, steps=1000, learning_rate=0.3, backend=backend, progress=progress).estimates
     return whitening @ best["weights"], best["biases"]

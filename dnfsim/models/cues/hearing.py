@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.network import Network
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import map_rows
+from dnfsim.engine.batching import RowProgram, map_rows
 from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
@@ -22,13 +23,15 @@ _MEASURES = ["categories", "talkers/output", "rate", "rate/total"]
 Inputs = dict[str, Any]
 
 
-def remember(network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, progress: bool) -> np.ndarray:
+def remember(
+    network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, backend: Choice, progress: bool
+) -> np.ndarray:
     """The trace of recent speech after each token. It carries over within a block; all else starts afresh."""
     lanes, sites = _lanes(blocks), VALUE.size * inputs["sound.position"].shape[1]
     opens_block = np.diff(blocks[lanes], axis=1, prepend=-1) != 0
+    batch = Batch(network, plan(network, _FIRST_HEARING, measure="recent"), as_start(None), as_key(seed))
     traces = map_rows(
-        _hear_lane,
-        Batch(network, plan(network, _FIRST_HEARING, measure="recent"), as_start(None), as_key(seed)),
+        RowProgram(_hear_lane, batch, backend_for(backend)),
         lambda rows: ({path: v[lanes[rows]] for path, v in inputs.items()}, lanes[rows], opens_block[rows]),
         len(lanes),
         run=Footprint(8 * sites, 2 * sites),  # only the first stages are computed
@@ -40,18 +43,22 @@ def remember(network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, pr
     return by_token
 
 
-def categorise(network: Network, inputs: Inputs, traces: np.ndarray, duration: int, seed: int, progress: bool) -> Run:
+def categorise(
+    network: Network, inputs: Inputs, traces: np.ndarray, duration: int, seed: int, backend: Choice, progress: bool
+) -> Run:
     """All tokens through all stages, each starting from a trace of recent speech to which it adds nothing."""
     network = network.set({"working memory to recent.strength": 0.0})
-    return map_rows(
-        _hear_token,
-        Batch(network, plan(network, duration, measure=_MEASURES), as_start(None), as_key(seed)),
+    batch = Batch(network, plan(network, duration, measure=_MEASURES), as_start(None), as_key(seed))
+    program = RowProgram(_hear_token, batch, backend_for(backend))
+    runs = map_rows(
+        program,
         lambda rows: ({path: v[rows] for path, v in inputs.items()}, len(traces) + rows, traces[rows]),
         len(traces),
         run=footprint(network),
         label="categorising",
         progress=progress,
     )
+    return dataclasses.replace(runs, backend=program.backend)
 
 
 def _lanes(blocks: np.ndarray) -> np.ndarray:

@@ -13,10 +13,13 @@ from dnfsim.core.axes import Axis
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
 from dnfsim.core.network import Network
+from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batching import progress_bar
 from dnfsim.engine.execute import fresh_state
 from dnfsim.engine.experiment import Experiment, Phase
+from dnfsim.engine.programs import call
 from dnfsim.engine.run import Snapshot
+from dnfsim.engine.session import all_participants
 from dnfsim.fields.inputs import ArrayInput, Boost, GaussInput
 from dnfsim.fields.memory import HebbianMemory
 from dnfsim.models.cues import circuit
@@ -108,6 +111,7 @@ def learn(
     talkers: np.ndarray,
     categories: np.ndarray,
     contexts: np.ndarray | None,
+    backend: Choice,
     progress: bool,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The traces and shifts that `preloading` would give, after hearing the tokens once."""
@@ -122,7 +126,8 @@ def learn(
             spare = [(0, _BATCH - len(values[own])), (0, 0)]
             trials = {path: np.pad(rows, spare) for path, rows in (circuit.sound(values[own]) | nodes).items()}
             phase = Phase(float(network.get("learning.offset")), {path: path for path in trials})
-            outcome = Experiment([phase], trials, keep=kept, seed=first).outcome(network)
+            session = Experiment([phase], trials, keep=kept, seed=first).prepare(network)
+            outcome = call(all_participants, session, backend_for(backend))[0]
             if np.any(outcome.status):
                 raise ModelError("The circuit diverged while it was learning. Weaken its excitation.")
             network = network.having_learned(outcome.final(0), kept)

@@ -10,6 +10,7 @@ import pandas as pd
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.network import Network
+from dnfsim.engine.backends import Choice
 from dnfsim.models.cues import hearing, learning, preloading
 from dnfsim.models.cues.circuit import CONTEXT_DELAY, DURATION, REACH, VALUE, Knowledge, circuit, cue_value, sound
 from dnfsim.models.cues.classifier import train_layer
@@ -55,6 +56,7 @@ class Listener:
         compensate: bool = True,
         memory: Literal["preloaded", "online"] = "preloaded",
         values: Mapping[str, Any] | None = None,
+        backend: Choice = "auto",
         progress: bool = True,
     ) -> "Listener":
         """Give the circuit the talkers' memories and shifts, and train the output layer on the shifted tokens.
@@ -66,6 +68,7 @@ class Listener:
             memory: `"preloaded"` works memories and shifts out arithmetically. With `"online"`, a circuit with
                 empty memories hears the tokens once, in order, and is told each one's talker and category.
             values: New values by path, for the circuit and for the one that learns online.
+            backend: As in `simulate`.
             progress: Whether to show a progress bar.
         """
         if memory not in _MEMORIES:
@@ -86,7 +89,9 @@ class Listener:
         if memory == "online":
             learner = learning.learning_circuit(len(tokens.cues), len(talkers), len(categories), _count(contexts))
             own = {path: value for path, value in values.items() if path.partition("[")[0] in learner.parameters()}
-            traces, wanted = learning.learn(learner.set(own), heard, talker_of, category_of, context_of, progress)
+            traces, wanted = learning.learn(
+                learner.set(own), heard, talker_of, category_of, context_of, backend, progress
+            )
         else:
             own, traces = {}, preloading.traces(heard, talker_of)
             wanted = preloading.shifts(heard, talker_of, context_of)
@@ -98,7 +103,7 @@ class Listener:
         held = sum(int((kept != each * compensate).sum()) for kept, each in zip(shifts, wanted, strict=True))
         shifted = heard + sum(each[rows] for each, rows in zip(shifts, (talker_of, context_of), strict=False))
         knowledge = Knowledge(
-            traces, shifts[0], *train_layer(np.nan_to_num(shifted), category_of, progress), *shifts[1:]
+            traces, shifts[0], *train_layer(np.nan_to_num(shifted), category_of, backend, progress), *shifts[1:]
         )
         network = circuit(knowledge)
         shared = {p: v for p, v in values.items() if p not in own or p.partition("[")[0] in network.parameters()}
@@ -142,7 +147,15 @@ class Listener:
         context = {} if self.contexts is None else {"context.values": self._context_nodes(tokens)}
         return sound(self.standardise(tokens)) | {"told.values": np.where(own_node, 1.0, -1.0)} | context
 
-    def hear(self, tokens: Tokens, *, identify: Identify = "block", seed: int = 0, progress: bool = True) -> Responses:
+    def hear(
+        self,
+        tokens: Tokens,
+        *,
+        identify: Identify = "block",
+        seed: int = 0,
+        backend: Choice = "auto",
+        progress: bool = True,
+    ) -> Responses:
         """Run tokens through the fields. A block is all of one talker's tokens, in order.
 
         Args:
@@ -150,6 +163,7 @@ class Listener:
             identify: What the memory fields identify the talker from: the whole `"block"`, or the block
                 so far (`"running"`). With `"given"`, the talker's node is switched on from outside.
             seed: For any noise that you have added to the circuit.
+            backend: As in `simulate`.
             progress: Whether to show a progress bar.
         """
         if identify not in _WAYS:
@@ -165,10 +179,10 @@ class Listener:
             # Nothing is told, except that a talker with no memory is none of those who have one.
             inputs["told.values"] *= talker[:, None] < 0
             blocks = pd.factorize(tokens.talkers)[0]
-            traces = hearing.remember(self.network, inputs, blocks, seed, progress)
+            traces = hearing.remember(self.network, inputs, blocks, seed, backend, progress)
             if identify == "block":
                 traces = traces[pd.Series(np.arange(len(tokens))).groupby(blocks).transform("max")]
-        runs = hearing.categorise(self.network, inputs, traces, self.duration, seed, progress)
+        runs = hearing.categorise(self.network, inputs, traces, self.duration, seed, backend, progress)
         if not runs.ok.all():
             raise ModelError(f"The circuit diverged on {(~runs.ok).sum()} tokens. Weaken its excitation.")
         nodes = np.asarray(runs["talkers/output"])
@@ -182,6 +196,7 @@ class Listener:
             winner=np.where(nodes.max(1) > 0.5, nodes.argmax(1), -1),
             missing=np.isnan(values),
             out_of_range=self.out_of_range(tokens),
+            backend=runs.backend,
         )
 
 

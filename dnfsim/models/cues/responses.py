@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from dnfsim.engine.backends import Backend
 from dnfsim.models.cues.classifier import log_shares
 
 
@@ -20,6 +21,7 @@ class Responses:
         winner: The talker whose node won.
         missing: Which cues had no value.
         out_of_range: Which cues were beyond the fields' range, and were heard at its edge.
+        backend: As in a `Run`.
     """
 
     activations: np.ndarray
@@ -30,6 +32,7 @@ class Responses:
     winner: np.ndarray
     missing: np.ndarray
     out_of_range: np.ndarray
+    backend: Backend
 
     @property
     def shares(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.engine.backends import Choice
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import as_table
 from dnfsim.models.trace.model import Trace
@@ -58,6 +59,7 @@ def run_items(
     recognise: str = "activation",
     threshold: float = 0.4,
     seed: int = 0,
+    backend: Choice = "auto",
     progress: bool = True,
 ) -> pd.DataFrame:
     """Time courses and recognition times, with a row for each item, word and cycle.
@@ -81,6 +83,7 @@ def run_items(
         recognise: Whether `"activation"` or `"probability"` must exceed the threshold.
         threshold: A word's recognition time is the first cycle at which that happens, or else NaN.
         seed: For any noise, which differs from item to item.
+        backend: As in `simulate`. The table's `attrs` say which ran.
         progress: Whether to show a progress bar.
     """
     signals = {name: f"readout/{name}" for name in ("activation", "probability")}
@@ -100,7 +103,9 @@ def run_items(
     model, inputs = model.encode("input", [model.say(items[row].words[0]) for row in known])
     conditions = {"input": inputs, "readout.items": numbers[known]}
     duration = model.cycles if cycles is None else cycles
-    runs = sweep(model, {}, duration, conditions=conditions, record=signals, seed=seed, progress=progress)
+    runs = sweep(
+        model, {}, duration, conditions=conditions, record=signals, seed=seed, backend=backend, progress=progress
+    )
 
     pieces, run_of = [], {int(row): run for run, row in enumerate(known)}
     for row, item in enumerate(items):
@@ -124,4 +129,5 @@ def run_items(
     for name, cells in zip(table.header, table.cells.T, strict=True):
         if name.lower() not in used:
             result[f"{name} (given)" if name.lower() in order else name] = cells[result["item"] - 1]
+    result.attrs = runs.attrs
     return result

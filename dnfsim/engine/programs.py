@@ -1,0 +1,131 @@
+"""Compiling a function for either back end, and keeping the latest programs.
+
+JAX would keep every program for good. Each of XLA's holds a hundred memory maps or more, and a process that has
+65,530 of those dies inside the compiler.
+"""
+
+import collections
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import jaxprs_in_params
+
+from dnfsim.core.limits import require_memory
+from dnfsim.core.parameters import working_type
+from dnfsim.engine.backends import Backend
+from dnfsim.engine.packing import Layout, pack, unpack
+from dnfsim.fusion.graph import Unsupported
+from dnfsim.fusion.program import Program
+from dnfsim.fusion.translate import plain
+
+_KEPT_EQUATIONS = 80_000
+"""In all kept programs together. XLA takes about one memory map for every three."""
+_LEAST_KEPT = 4
+_COMPILED = "/dnfsim/backend_compile_duration"
+_LONG_WORK = 2**30
+"""A program of this many operations runs for long enough to be interrupted."""
+
+_kept: collections.OrderedDict[Hashable, "Compiled"] = collections.OrderedDict()
+_lock = threading.Lock()
+
+
+class Compiled:
+    """`function(static, shared, own)` for arrays of certain shapes.
+
+    Attributes:
+        backend: The one that runs it.
+        size: The number of its equations.
+    """
+
+    def __init__(self, function: Any, static: Hashable, shared: Any, own: Any, backend: Backend, device: Any) -> None:
+        def run(shared: Any, own: Any) -> Any:  # JAX forgets what it has made of a function that is gone
+            return function(static, shared, own)
+
+        run.__name__, self._device, self._fused = function.__name__, device, None
+        traced, began = (
+            jax.jit(run).trace(shared if device is None else jax.device_put(shared, device), own),
+            time.time(),
+        )
+        self.size = _equations(traced.jaxpr)
+        if backend.name != "xla":
+            try:
+                self._fused, self._structure, backend = Program(traced.jaxpr), traced.out_tree, Backend("fused")
+            except Unsupported as lacking:
+                backend = backend.without_fusion(lacking)
+        if self._fused is None:
+            self._xla = traced.lower().compile()
+        else:
+            jax.monitoring.record_event_duration_secs(_COMPILED, time.time() - began, fun_name=function.__name__)
+            require_memory({"one call's working arrays": self._fused.scratch // working_type()().itemsize}, 1)
+        self.backend = backend
+
+    def placed(self, shared: Any) -> Any:
+        """The arrays that many calls share, where the program takes them from."""
+        if self._fused is None:
+            return shared if self._device is None else jax.device_put(shared, self._device)
+        return [np.asarray(plain(leaf)) for leaf in jax.tree.leaves(shared)]
+
+    def __call__(self, placed: Any, own: Any, stop: np.ndarray | None = None) -> Any:
+        """The result. Once the one truth value in `stop` is set, it is not needed any more."""
+        if self._fused is None:
+            return self._xla(placed, own)
+        arguments = [*placed, *jax.tree.leaves(own)]
+        if stop is not None or self._fused.work < _LONG_WORK:
+            return jax.tree.unflatten(self._structure, self._fused(arguments, stop))
+        # Python sees Ctrl-C only in its main thread, and only outside native code.
+        stop, x64 = np.zeros(1, bool), jax.config.jax_enable_x64  # type: ignore[attr-defined]
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(jax.enable_x64(x64)(self), placed, own, stop).result()
+            finally:
+                stop[0] = True
+
+
+def program_for(
+    function: Callable[..., Any], static: Hashable, shared: Any, own: Any, backend: Backend, device: Any = None
+) -> Compiled:
+    """The program for arguments like these, which is compiled unless it is among the latest."""
+    leaves, structure = jax.tree.flatten((shared, own))
+    settings: Any = jax.config
+    shapes = [(leaf.shape, leaf.dtype) for leaf in leaves]
+    where = device or settings.jax_default_device
+    key = (
+        function,
+        static,
+        structure,
+        *shapes,
+        backend,
+        where,
+        settings.jax_enable_x64,
+        settings.jax_threefry_partitionable,
+    )
+    with _lock:
+        if (found := _kept.get(key)) is not None:
+            _kept.move_to_end(key)
+            return found
+    found = Compiled(function, static, shared, own, backend, device)
+    with _lock:
+        _kept[key] = found
+        while len(_kept) > _LEAST_KEPT and sum(each.size for each in _kept.values()) > _KEPT_EQUATIONS:
+            _kept.popitem(last=False)
+    return found
+
+
+def _equations(jaxpr: Any) -> int:
+    return sum(1 + sum(map(_equations, jaxprs_in_params(equation.params))) for equation in jaxpr.eqns)
+
+
+def call(function: Callable[..., Any], arguments: tuple[Any, ...], backend: Backend) -> tuple[Any, Backend]:
+    """A function's result in NumPy arrays, for arguments that are any trees; and the back end that ran."""
+    layout, numbers = pack(arguments)
+    program = program_for(_unpacked, (function, layout), numbers, (), backend)
+    return jax.tree.map(np.asarray, program(program.placed(numbers), ())), program.backend
+
+
+def _unpacked(static: tuple[Callable[..., Any], Layout], numbers: Any, _: Any) -> Any:
+    return static[0](*unpack(static[1], numbers))

@@ -1,0 +1,129 @@
+"""How a CPU should walk through a nest: which axis fills the vectors, and how many points it takes at once.
+
+Several points at once keep the core busy while each waits for its last result, and let a product use each load often.
+"""
+
+import itertools
+import math
+import os
+from typing import NamedTuple
+
+from dnfsim.fusion.indexing import Index
+from dnfsim.fusion.nests import Nest
+
+_POINTS = int(os.environ.get("POINTS", 4))
+_LONGEST_SUM = 256
+"""A sum is taken in parts of this many terms, so that its rounding does not grow with its length."""
+_LATENCY = 4
+_PER_CYCLE = 2  # loads, and also multiplications
+
+
+class Walk(NamedTuple):
+    """The loops of a nest.
+
+    Attributes:
+        along: The axis that lies along the vectors, if any.
+        width: Of a vector.
+        levels: From the outside in, an axis and the step that its loop takes. An axis's last step is its block.
+    """
+
+    along: int | None
+    width: int
+    levels: list[tuple[int, int]]
+
+
+def dependence(nest: Nest) -> list[frozenset[int]]:
+    """For each value, the axes along which it changes."""
+    found: list[frozenset[int]] = []
+    for value in nest.values:
+        found.append(axes_of(value.at, found).union(*(found[each] for each in value.operands)))
+    return found
+
+
+def axes_of(at: Index, found: list[frozenset[int]]) -> frozenset[int]:
+    """The same for a position."""
+    return frozenset().union(*({own} if own >= 0 else found[-1 - own] for own, _ in at.terms))
+
+
+def step_along(at: Index, along: int, found: list[frozenset[int]]) -> int | None:
+    """From one element to the next; `None` if they are looked up."""
+    return None if any(own < 0 and along in found[-1 - own] for own, _ in at.terms) else dict(at.terms).get(along, 0)
+
+
+def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Walk:
+    """For a nest that is not `hot`, the least code is best."""
+    found, axes = dependence(nest), range(len(nest.sizes))
+    width = vector_bytes // max([4, *(value.dtype.itemsize for value in nest.values if value.dtype.kind == "f")])
+    costs = {own: _cost_along(nest, own, width, found) for own in reversed(axes)}
+    along = min([*costs, None], key=lambda own: costs.get(own, len(nest.values) + len(nest.stores)))  # type: ignore[arg-type]
+    units = [width if own == along else 1 for own in axes]
+    kept = [own for own in axes if own not in nest.reduced]
+    last = nest.values[nest.stores[0].value]
+    if nest.reduced and len(nest.stores) == 1 and last.op == "mul" and hot:
+        sides = [found[each] for each in last.operands]
+        counts = _product_block(nest, units, sides, registers, found[nest.limit] if nest.limit is not None else ())
+        # The vectors of one side stay in the cache, while the loop goes through the other's single numbers.
+        vectors = max(sides, key=lambda side: (along in side, -len(side)))
+        kept.sort(key=lambda own: own not in vectors)
+    else:
+        counts = _plain_block(nest, units, along, _POINTS if hot else 1)
+    levels = [(own, units[own] * counts.get(own, 1)) for own in (*kept, *nest.reduced)]
+    if nest.reduced and nest.limit is None and nest.sizes[levels[-1][0]] > 4 * _LONGEST_SUM * levels[-1][1]:
+        levels.insert(-1, (levels[-1][0], _LONGEST_SUM * levels[-1][1]))
+    return Walk(along, width, levels)
+
+
+def _cost_along(nest: Nest, along: int, width: int, found: list[frozenset[int]]) -> float:
+    """Operations for each point, if this axis filled the vectors."""
+    size, terms = nest.sizes[along], math.prod(nest.sizes[own] for own in nest.reduced)
+    if nest.limit is not None and (along in nest.reduced or along in found[nest.limit]):
+        return math.inf
+    cost = float(len(nest.values) + len(nest.stores))
+    for value in (value for value in nest.values if value.op == "load"):
+        cost += {0: 0, 1: 0, -1: 1}.get(step_along(value.at, along, found), 2 * min(width, size))  # type: ignore[arg-type]
+    for store in nest.stores:
+        cost += (step_along(store.at, along, found) != 1) * 2 * min(width, size) / (terms if store.reduces else 1)
+    return cost * math.ceil(size / width) / size
+
+
+def _plain_block(nest: Nest, units: list[int], along: int | None, points: int) -> dict[int, int]:
+    """How many vectors or elements to take along each axis, from the inside out."""
+    counts = {}
+    inward = [*(own for own in range(len(units)) if own not in nest.reduced), *nest.reduced]
+    for own in sorted(inward[::-1], key=lambda own: own != along)[: 2 if nest.limit is None else 1]:
+        needed = math.ceil(nest.sizes[own] / units[own])
+        counts[own] = needed if needed <= points + (points > 1) else points
+        points = max(round(points / counts[own]), 1)
+    return counts
+
+
+def _product_block(
+    nest: Nest, units: list[int], sides: list[frozenset[int]], registers: int, barred: frozenset[int] | tuple[()]
+) -> dict[int, int]:
+    """The block with the fewest cycles, among those whose sums fit the registers."""
+    free = [own for own in range(len(units)) if own not in nest.reduced and own not in barred]
+    alone = [[own for own in free if own not in other and units[own] == 1] for other in sides]
+    chosen = [own for own in range(len(units)) if units[own] > 1]
+    chosen += [max(axes, key=nest.sizes.__getitem__) for axes in alone if axes] or [
+        own for own in free if own not in chosen
+    ][-1:]
+    chosen = list(dict.fromkeys(chosen))
+    needed = [math.ceil(nest.sizes[own] / units[own]) for own in chosen]
+
+    def loads(counts: tuple[int, ...]) -> list[int]:
+        return [math.prod(count for own, count in zip(chosen, counts, strict=True) if own in side) for side in sides]
+
+    def cycles(counts: tuple[int, ...]) -> float:
+        kinds = [[(count, total // count), (total % count, 1)] for count, total in zip(counts, needed, strict=True)]
+        blocks = (tuple(zip(*each, strict=True)) for each in itertools.product(*kinds))
+        return sum(
+            math.prod(times)
+            * (max(math.prod(own) / _PER_CYCLE, sum(loads(own)) / _PER_CYCLE, _LATENCY) + 0.1 * sum(loads(own)))
+            for own, times in blocks
+            if all(own)
+        )
+
+    most = 3 * registers // 4
+    blocks = itertools.product(*(range(1, min(total, most) + 1) for total in needed))
+    fitting = [own for own in blocks if math.prod(own) <= most and math.prod(own) + min(loads(own)) + 1 <= registers]
+    return dict(zip(chosen, min(fitting, key=cycles), strict=True)) if chosen else {}

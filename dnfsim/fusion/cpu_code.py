@@ -1,0 +1,204 @@
+"""Writing a function in LLVM's text form. A value has a width, which is 1 for a single number."""
+
+import contextlib
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_BOOL = np.dtype(bool)
+LONG = np.dtype(np.int64)
+_BY_KIND = {  # for floats, signed integers and others
+    "add": ("fadd", "add", "add"),
+    "sub": ("fsub", "sub", "sub"),
+    "mul": ("fmul", "mul", "mul"),
+    "div": ("fdiv", "sdiv", "udiv"),
+    "rem": ("frem", "srem", "urem"),
+    "shr": ("", "ashr", "lshr"),
+    "lt": ("fcmp olt", "icmp slt", "icmp ult"),
+    "le": ("fcmp ole", "icmp sle", "icmp ule"),
+    "eq": ("fcmp oeq", "icmp eq", "icmp eq"),
+    "ne": ("fcmp une", "icmp ne", "icmp ne"),
+    **{name: (name,) * 3 for name in ("and", "or", "xor", "shl")},
+}
+
+
+class Code(NamedTuple):
+    """A value in LLVM: a name or a constant."""
+
+    name: str
+    dtype: np.dtype
+    width: int = 1
+
+    def __str__(self) -> str:
+        return f"{type_of(self.dtype, self.width)} {self.name}"
+
+
+def type_of(dtype: np.dtype, width: int = 1) -> str:
+    """LLVM's name for it."""
+    one = {"f": "float" if dtype.itemsize == 4 else "double", "b": "i1"}.get(dtype.kind) or f"i{8 * dtype.itemsize}"
+    return one if width == 1 else f"<{width} x {one}>"
+
+
+def number(value: float, dtype: np.dtype, width: int = 1) -> Code:
+    """A constant."""
+    text = "0x" + struct.pack(">d", value).hex() if dtype.kind == "f" else str(int(value))
+    return Code(text if width == 1 else f"splat ({type_of(dtype)} {text})", dtype, width)
+
+
+def in_memory(dtype: np.dtype) -> np.dtype:
+    """A truth value takes a byte."""
+    return np.dtype(np.uint8) if dtype == _BOOL else dtype
+
+
+class Function:
+    """A function of one argument, `%arrays`, which points to the addresses of its arrays."""
+
+    def __init__(self) -> None:
+        self._variables: list[str] = []
+        self._lines: list[str] = []
+
+    def text(self, name: str) -> str:
+        """The whole definition."""
+        return "\n".join([f"define void @{name}(ptr %arrays) #0 {{", *self._variables, *self._lines, "ret void\n}\n"])
+
+    def say(self, line: str) -> None:
+        """Add an instruction that gives no value, or a label."""
+        self._lines.append(line)
+
+    def name(self, instruction: str) -> str:
+        """Add an instruction, and give the name of its value."""
+        name = f"%v{len(self._lines)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def label(self) -> str:
+        """A new name for labels to begin with."""
+        self._lines.append("")
+        return f"b{len(self._lines)}"
+
+    def array(self, place: int) -> str:
+        """The address of one of the arrays."""
+        return self.name(f"load ptr, ptr {self.name(f'getelementptr ptr, ptr %arrays, i64 {place}')}")
+
+    def variable(self, first: Code) -> Code:
+        """Room for a value that changes. LLVM turns it into a register."""
+        room = first._replace(name=f"%r{len(self._variables)}")
+        self._variables.append(f"{room.name} = alloca {type_of(first.dtype, first.width)}")
+        self.assign(room, first)
+        return room
+
+    def assign(self, variable: Code, value: Code) -> None:
+        """Change a variable."""
+        self.say(f"store {value}, ptr {variable.name}")
+
+    def read(self, variable: Code) -> Code:
+        """A variable's value now."""
+        return variable._replace(name=self.name(f"load {type_of(variable.dtype, variable.width)}, ptr {variable.name}"))
+
+    def load(self, address: str, dtype: np.dtype, width: int = 1) -> Code:
+        """Neighbouring elements of an array."""
+        own = in_memory(dtype)
+        return self.convert(Code(self.name(f"load {type_of(own, width)}, ptr {address}, align 1"), own, width), dtype)
+
+    def store(self, address: str, value: Code) -> None:
+        """The reverse of `load`."""
+        self.say(f"store {self.convert(value, in_memory(value.dtype))}, ptr {address}, align 1")
+
+    def moved(self, address: str, dtype: np.dtype, elements: Code) -> str:
+        """An address further on in an array, or a vector of addresses."""
+        if elements.name == "0":
+            return address
+        return self.name(f"getelementptr {type_of(in_memory(dtype))}, ptr {address}, {elements}")
+
+    @contextlib.contextmanager
+    def loop(self, end: Code, step: int = 1) -> Iterator[Code]:
+        """The block runs with a counter from 0 until just before `end`, and at least once."""
+        label, counter = self.label(), self.variable(number(0, LONG))
+        self.say(f"br label %{label}\n{label}:")
+        now = self.read(counter)
+        yield now
+        following = self.apply("add", now, number(step, LONG))
+        self.assign(counter, following)
+        self.say(f"br {self.apply('lt', following, end)}, label %{label}, label %{label}.end\n{label}.end:")
+
+    @contextlib.contextmanager
+    def when(self, condition: Code) -> Iterator[None]:
+        """The block runs if the condition holds."""
+        label = self.label()
+        self.say(f"br {condition}, label %{label}, label %{label}.end\n{label}:")
+        yield
+        self.say(f"br label %{label}.end\n{label}.end:")
+
+    def shuffle(self, first: Code, lanes: Sequence[int], second: Code | None = None) -> Code:
+        """Some lanes of one vector or two."""
+        mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        return Code(self.name(f"shufflevector {first}, {second or first}, {mask}"), first.dtype, len(lanes))
+
+    def lane(self, value: Code, place: int) -> Code:
+        """One element."""
+        return value if value.width == 1 else Code(self.name(f"extractelement {value}, i32 {place}"), value.dtype)
+
+    def spread(self, value: Code, width: int) -> Code:
+        """A single number in every lane."""
+        if value.width == width:
+            return value
+        if value.name[0] != "%":
+            return Code(f"splat ({value})", value.dtype, width)
+        first = self.name(f"insertelement {type_of(value.dtype, width)} poison, {value}, i32 0")
+        return self.shuffle(Code(first, value.dtype, width), [0] * width)
+
+    def convert(self, value: Code, dtype: np.dtype) -> Code:
+        """To another type. Only 0 and 1 may become truth values."""
+        old = value.dtype
+        if type_of(old) == type_of(dtype):
+            return value._replace(dtype=dtype)
+        if old.kind == "f":
+            how = {"i": "fptosi", "u": "fptoui"}.get(dtype.kind, "fpext" if dtype.itemsize == 8 else "fptrunc")
+        elif dtype.kind == "f":
+            how = "sitofp" if old.kind == "i" else "uitofp"
+        else:
+            how = "trunc" if dtype == _BOOL or dtype.itemsize < old.itemsize else "sext" if old.kind == "i" else "zext"
+        return self.cast(how, value, dtype)
+
+    def cast(self, how: str, value: Code, dtype: np.dtype) -> Code:
+        """By the named instruction."""
+        return Code(self.name(f"{how} {value} to {type_of(dtype, value.width)}"), dtype, value.width)
+
+    def apply(self, op: str, *operands: Code) -> Code:
+        """An elementwise operation, other than a conversion."""
+        width, dtype = max(each.width for each in operands), operands[-1].dtype
+        first, *rest = operands = tuple(self.spread(each, width) for each in operands)
+        kind = {"f": 0, "i": 1}.get(dtype.kind, 2)
+        if op in _BY_KIND:
+            instruction = _BY_KIND[op][kind]
+            return Code(
+                self.name(f"{instruction} {first}, {rest[0].name}"), _BOOL if "cmp" in instruction else dtype, width
+            )
+        if op == "select":
+            return Code(self.name(f"select {first}, {rest[0]}, {rest[1]}"), dtype, width)
+        if op in ("max", "min"):
+            return self._extreme(op, first, rest[0])
+        if op == "not":
+            return self.apply("xor", first, number(-1, dtype))
+        if op == "neg":
+            return (
+                first._replace(name=self.name(f"fneg {first}"))
+                if kind == 0
+                else self.apply("sub", number(0, dtype), first)
+            )
+        if op == "abs" and kind:
+            return self.apply("max", first, self.apply("neg", first))
+        arguments = ", ".join(map(str, operands))
+        name = f"llvm.{'fabs' if op == 'abs' else op}.{f'v{width}' * (width > 1)}{'fii'[kind]}{8 * dtype.itemsize}"
+        return Code(self.name(f"call {type_of(dtype, width)} @{name}({arguments})"), dtype, width)
+
+    def _extreme(self, op: str, a: Code, b: Code) -> Code:
+        """NaN wins. One instruction does that if only the first can be NaN."""
+        a, b = (b, a) if "%" not in a.name else (a, b)
+        better = self.apply("lt", a, b) if op == "max" else self.apply("lt", b, a)
+        result = self.apply("select", better, b, a)
+        if a.dtype.kind != "f" or ("%" not in b.name and "ff8" not in b.name):
+            return result
+        return self.apply("select", self.apply("ne", b, b), b, result)

@@ -1,0 +1,95 @@
+"""A jaxpr, compiled and ready to be called."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dnfsim.fusion import native
+from dnfsim.fusion.cpu import Module, Target
+from dnfsim.fusion.graph import Node, Scope
+from dnfsim.fusion.plan import ALIGNMENT, Outside, Plan, make_plan
+from dnfsim.fusion.sparsity import skip_zeros
+from dnfsim.fusion.tiling import tile_loops
+from dnfsim.fusion.translate import plain, room_for, translate, typed
+
+
+def planned(jaxpr: Any, target: Target) -> Plan:
+    """The plan for a closed jaxpr. Raises `Unsupported` if there can be none."""
+    root = Scope()
+    with root.entered():
+        outputs = translate(jaxpr)
+        tile_loops(outputs, target.vector_bytes)
+        skip_zeros(outputs, target.vector_bytes, target.registers)
+        return make_plan(outputs, root)
+
+
+def scratch_memory(size: int) -> np.ndarray:
+    """Bytes whose contents do not matter."""
+    return np.empty(size, np.uint8)
+
+
+class Program:
+    """Takes and gives flat lists of arrays, as the jaxpr does. Several threads may call it at once."""
+
+    def __init__(self, jaxpr: Any, target: Target | None = None) -> None:
+        target = target or native.host()
+        self.plan, module = planned(jaxpr, target), Module(target)
+        self._in_avals, self._out_avals = jaxpr.in_avals, jaxpr.out_avals
+        stretches: list[Any] = []
+        for outside, statements in itertools.groupby(self.plan.statements, lambda each: isinstance(each, Outside)):
+            if outside:
+                stretches += statements
+            else:
+                stretches.append(f"part{len(stretches)}")
+                module.add(stretches[-1], list(statements))
+        self.work = module.work
+        self._library = native.Library(module.text(), target)
+        self._stretches = [self._library.function(each) if isinstance(each, str) else each for each in stretches]
+        # An address is that of a block of memory, plus some bytes. The blocks are the flag, the scratch and these.
+        self._apart = list({node: None for node, _ in module.table if node and node not in self.plan.places})
+        numbers = {node: place for place, node in enumerate(self._apart, 2)}
+        self._blocks = np.array([0, *(numbers.get(node, 1) for node, _ in module.table[1:])])
+        self._bytes = np.array(
+            [0, *(self.plan.places.get(n, 0) + first * n.dtype.itemsize for n, first in module.table[1:])]
+        )
+        with Scope().entered():
+            self._out_shapes = [room_for(aval).shape for aval in self._out_avals]
+
+    @property
+    def scratch(self) -> int:
+        """The bytes that a call needs, besides its arguments and results."""
+        return self.plan.scratch
+
+    def __call__(self, arguments: Sequence[Any], stop: np.ndarray | None = None) -> list[Any]:
+        """If the one truth value in `stop` is set meanwhile, this returns early, and with nonsense."""
+        plan, stop = self.plan, np.zeros(1, bool) if stop is None else stop
+        scratch = scratch_memory(plan.scratch + ALIGNMENT)
+        scratch = scratch[-scratch.ctypes.data % ALIGNMENT :]
+        memory = {node: np.empty(node.shape, node.dtype) for node in plan.outputs}
+
+        def array(node: Node) -> np.ndarray:
+            if node in plan.places:
+                return np.ndarray(node.shape, node.dtype, scratch, plan.places[node])
+            if node.op == "input" and node not in memory:
+                memory[node] = np.ascontiguousarray(plain(arguments[node.detail]), node.dtype)
+            return node.detail if node.op == "constant" else memory[node]
+
+        blocks = np.array([each.ctypes.data for each in (stop, scratch, *map(array, self._apart))], np.intp)
+        table = blocks[self._blocks] + self._bytes
+        for stretch in self._stretches:
+            if not isinstance(stretch, Outside):
+                stretch(table.ctypes.data)
+            elif not stop[0]:
+                given = [
+                    array(node).reshape(shape)
+                    for node, shape in zip(stretch.arguments, stretch.call.shapes, strict=True)
+                ]
+                for node, values in zip(
+                    stretch.results, list(map(np.array, stretch.call.function(*given))), strict=True
+                ):
+                    if node:
+                        array(node)[...] = values.reshape(node.shape)
+        results = zip(plan.outputs, self._out_shapes, self._out_avals, strict=True)
+        return [typed(memory[node].reshape(shape), aval) for node, shape, aval in results]
