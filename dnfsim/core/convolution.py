@@ -64,10 +64,10 @@ def offsets(axis: Axis) -> np.ndarray:
 
 
 def gaussian_taps(axis: Axis, width: Parameter) -> jax.Array:
-    """A Gaussian with no cutoff whose taps sum to 1. A width of 0 gives a single tap."""
+    """A Gaussian whose taps sum to 1. A width of 0 gives a single tap, and taps far below any rounding are 0."""
     in_sites = jnp.maximum(width / axis.spacing, 1e-3)
     taps = jnp.exp(-0.5 * (offsets(axis) / in_sites) ** 2) * (np.abs(offsets(axis)) < axis.size)
-    return taps / taps.sum()
+    return jnp.where(taps < jnp.finfo(taps.dtype).eps ** 1.5, 0.0, taps) / taps.sum()
 
 
 def placed(weights: jax.Array, offsets: np.ndarray, axis: Axis) -> jax.Array:
@@ -152,13 +152,12 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
 
 def _bands_pay(bands: Sequence[int], own: Axes, terms: int, per_run: bool) -> bool:
     """Whether `_banded` takes fewer multiplications for each site than the other methods."""
-    if len(own) == 1:
-        size, passes = own[0].size, 2 if jax.default_backend() == "cpu" else 4
-        return passes * bands[0] < min(2 * period(own[0]) if per_run else 0.7 * size, LONGEST_MATRIX_AXIS)
     cost, share = 0.0, 1.0
     for count, axis in zip(bands[::-1], own[::-1], strict=True):
-        cost, share = cost + 4 * count * share, share * 2 * count / axis.size
-    return cost < 0.8 * min(terms * sum(shape_of(own)), 4 * LONGEST_MATRIX_AXIS)
+        cost, share = cost + 2 * count * share, share * 2 * count / axis.size
+    if len(own) == 1:
+        return cost < min(2 * period(own[0]) if per_run else 0.7 * own[0].size, LONGEST_MATRIX_AXIS)
+    return cost < 0.5 * min(terms * sum(shape_of(own)), 4 * LONGEST_MATRIX_AXIS)
 
 
 def _waves(axis: Axis, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -180,37 +179,29 @@ def _banded(
     own = tuple(axes[i] for i in dimensions)
     gains = sum(term.weight * functools.reduce(_outer, map(_gains, term.taps, bands)) for term in terms)
     gains = jnp.asarray(gains).at[(0,) * len(own)].add(0.0 if uniform is None else uniform * cell_size(own))
-    if len(own) == 1 and jax.default_backend() == "cpu":
-        return _mirrored(gains, axes, dimensions[0])
-    spread = _spread(jnp.tile(gains, (2,) * len(own)), axes, dimensions)
-    bases = [(np.hstack(_waves(axes[i], count)), i) for i, count in zip(dimensions, bands, strict=True)]
-
-    def convolve(values: jax.Array) -> jax.Array:
-        for basis, dimension in reversed(bases):
-            values = multiply_along(values, basis, dimension)
-        values = spread * values
-        for basis, dimension in bases:
-            values = multiply_along(values, basis.T, dimension)
-        return values
-
+    convolve: Operator = functools.partial(jnp.multiply, _spread(gains, axes, dimensions))
+    for dimension, count in zip(dimensions, bands, strict=True):
+        convolve = _mirrored(convolve, axes[dimension], dimension, count)
     return convolve
 
 
-def _mirrored(gains: jax.Array, axes: Axes, dimension: int) -> Operator:
-    """Cosines see only the sum of the two halves of an axis, and sines their difference. That halves the work."""
-    size, half = axes[dimension].size, (axes[dimension].size + 1) // 2
-    cosines, sines = (waves[:half] for waves in _waves(axes[dimension], len(gains)))
-    once = np.where(np.arange(half) == size // 2, 0.5, 1.0)[:, None]  # a middle site is in both halves
-    spread = _spread(gains, axes, [dimension])
+def _mirrored(inner: Operator, axis: Axis, dimension: int, count: int) -> Operator:
+    """`inner`, done among the lowest frequencies of one axis.
+
+    Cosines see only the sum of the axis's two halves, and sines their difference. That halves the work.
+    """
+    half = (axis.size + 1) // 2
+    cosines, sines = (waves[:half] for waves in _waves(axis, count))
+    once = np.where(np.arange(half) == axis.size // 2, 0.5, 1.0)[:, None]  # a middle site is in both halves
 
     def first(values: jax.Array, count: int) -> jax.Array:
         return jax.lax.slice_in_dim(values, 0, count, axis=dimension)
 
     def convolve(values: jax.Array) -> jax.Array:
         low, high = first(values, half), first(jnp.flip(values, dimension), half)
-        even = multiply_along(spread * multiply_along(low + high, once * cosines, dimension), cosines.T, dimension)
-        odd = multiply_along(spread * multiply_along(low - high, sines, dimension), sines.T, dimension)
-        return jnp.concatenate([even + odd, jnp.flip(first(even - odd, size // 2), dimension)], dimension)
+        even = multiply_along(inner(multiply_along(low + high, once * cosines, dimension)), cosines.T, dimension)
+        odd = multiply_along(inner(multiply_along(low - high, sines, dimension)), sines.T, dimension)
+        return jnp.concatenate([even + odd, jnp.flip(first(even - odd, axis.size // 2), dimension)], dimension)
 
     return convolve
 

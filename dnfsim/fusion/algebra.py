@@ -35,7 +35,7 @@ def folded(op: str, values: Sequence[Any], dtype: np.dtype) -> Any:
 
 def unchanged(op: str, values: Sequence[Any]) -> int | None:
     """Which operand the result equals, if one must."""
-    if op == "select":
+    if op in ("select", "seldom"):
         return None if values[0] is None else 1 if values[0] else 2
     for place in (1, 0) if op in ("add", "mul", "and", "or") else (1,) if op in ("sub", "div") else ():
         if values[place] is not None and values[place] == neutral(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dnfsim.fusion.algebra import neutral
-from dnfsim.fusion.graph import BOOL, INT, Array, apply, leaf, literal, make, mapped
+from dnfsim.fusion.graph import BOOL, INT, Array, apply, current, leaf, literal, make, mapped
 from dnfsim.fusion.indexing import ZERO, Index, Shape, axes_in, axis, composed, flat, identity, offsets, renumbered
 
 
@@ -25,7 +25,8 @@ def constant(values: np.ndarray) -> Array:
     """Numbers that are part of the program."""
     if not values.size or values.tobytes() == values.flat[0].tobytes() * values.size:
         return full(values.shape, values.flat[0] if values.size else 0, values.dtype)
-    return leaf("constant", values.dtype, values.shape, np.array(values, order="C"))
+    key = values.dtype, values.shape, values.tobytes()
+    return current().known.setdefault(key, leaf("constant", values.dtype, values.shape, np.array(values, order="C")))
 
 
 def iota(shape: Shape, along: int, dtype: Any = INT) -> Array:
@@ -176,5 +177,10 @@ def reshape(array: Array, shape: Shape) -> Array:
         array = array.transpose([sources[0] for sources, _ in groups])
     else:
         room = undefined(tuple(math.prod(shape[own] for own in targets) for _, targets in groups), array.dtype)
-        array = scatter(room, array, [joined(sources, array.shape) for sources, _ in groups])
+        place, node = [joined(sources, array.shape) for sources, _ in groups], array.node
+        if array.is_whole and node.base and not node.base.index and len(node.operands) == 2:  # it is itself padding
+            updates, place = node.operands[0], list(composed(tuple(place), node.place or ()))
+            array = scatter(Array(node.base.node, room.shape, ()), updates, place, (), node.detail, node.operands[1])
+        else:
+            array = scatter(room, array, place)
     return array.view(shape, [joined(targets, shape) for _, targets in groups])

@@ -1,6 +1,7 @@
 """Writing a function in LLVM's text form. A value has a width, which is 1 for a single number."""
 
 import contextlib
+import functools
 import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -148,6 +149,18 @@ class Function:
             return Code(f"splat ({value})", value.dtype, width)
         first = self.name(f"insertelement {type_of(value.dtype, width)} poison, {value}, i32 0")
         return self.shuffle(Code(first, value.dtype, width), [0] * width)
+
+    def any(self, truths: Sequence[Code]) -> Code:
+        """Whether any lane of any of them is true."""
+        found = []
+        for width in dict.fromkeys(each.width for each in truths):
+            joined = functools.reduce(
+                functools.partial(self.apply, "or"), (each for each in truths if each.width == width)
+            )
+            found.append(
+                joined if width == 1 else Code(self.name(f"call i1 @llvm.vector.reduce.or.v{width}i1({joined})"), _BOOL)
+            )
+        return functools.reduce(functools.partial(self.apply, "or"), found)
 
     def convert(self, value: Code, dtype: np.dtype) -> Code:
         """To another type. Only 0 and 1 may become truth values."""

@@ -1,5 +1,7 @@
 """A nest as an LLVM function. Each value is computed in the outermost loop that fixes it, for a whole block at once."""
 
+import collections
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -27,7 +29,7 @@ class NestEmitter:
         count = 1 + max([store.array for store in nest.stores] + [v.detail for v in nest.values if v.op == "load"])
         self._arrays = [self.function.array(place) for place in range(count)]
         self._known: dict[tuple, Code] = {}
-        self._steps = dict(walk.levels)
+        self._steps, self._deferred = dict(walk.levels), _deferred(nest, self._axes)
         self._level(0, {own: (number(0, LONG), size) for own, size in enumerate(nest.sizes)}, set(), {})
 
     def _level(self, depth: int, block: Block, done: set[int], sums: Sums) -> None:
@@ -37,9 +39,8 @@ class NestEmitter:
         moving = {own for own, step in levels[depth:] if block[own][1] > step}
         ready = [n for n, axes in enumerate(self._axes) if n not in done and not axes & moving]
         for value in ready:
-            if not self._is_product(value):
-                for point in self._points(block, self._axes[value]):
-                    self._known[self._key(value, point)] = self._compute(value, block, point)
+            if value not in self._deferred:
+                self._emit(value, block)
         if depth == len(levels):
             self._innermost(block, sums)
         elif levels[depth][0] in nest.reduced:
@@ -49,6 +50,26 @@ class NestEmitter:
         else:
             self._loop(depth, block, done.union(ready), sums)
         self._known = outer_known
+
+    def _emit(self, value: int, block: Block) -> None:
+        function, (op, _, operands, *_) = self.function, self._nest.values[value]
+        points = list(self._points(block, self._axes[value]))
+        if op != "seldom":
+            self._known |= {self._key(value, point): self._compute(value, block, point) for point in points}
+            return
+        widths = [max([1, *(width for _, width in point.values())]) for point in points]
+        results = [
+            function.variable(function.spread(self._get(operands[2], p), w))
+            for p, w in zip(points, widths, strict=True)
+        ]
+        before = dict(self._known)
+        with function.when(function.any([self._get(operands[0], point) for point in points])):
+            for own in (own for own, user in self._deferred.items() if user == value):
+                self._emit(own, block)
+            for point, result in zip(points, results, strict=True):
+                chosen = function.apply("select", *(self._get(each, point) for each in operands))
+                function.assign(result, function.spread(chosen, result.width))
+        self._known = before | {self._key(value, p): function.read(r) for p, r in zip(points, results, strict=True)}
 
     def _loop(self, depth: int, block: Block, done: set[int], sums: Sums) -> None:
         function, (own, step) = self.function, self._walk.levels[depth]
@@ -82,14 +103,6 @@ class NestEmitter:
 
     def _get(self, value: int, point: Point) -> Code:
         return self._known[self._key(value, point)]
-
-    def _is_product(self, value: int) -> bool:
-        """Whether a value is only ever added to a sum, which one instruction does together with the multiplying."""
-        nest = self._nest
-        last = value == len(nest.values) - 1 - (nest.limit is not None and nest.limit > value) or nest.limit is not None
-        store = nest.stores[0]
-        lone = len(nest.stores) == 1 and store.reduces and store.combine == "add" and store.value == value
-        return lone and last and nest.values[value].op == "mul" and nest.values[value].dtype.kind == "f"
 
     def _compute(self, value: int, block: Block, point: Point) -> Code:
         function, (op, dtype, operands, detail, at) = self.function, self._nest.values[value]
@@ -186,12 +199,17 @@ class NestEmitter:
     def _innermost(self, block: Block, sums: Sums) -> None:
         function, nest = self.function, self._nest
         for place, store in enumerate(nest.stores):
-            for point in self._points(block, range(len(nest.sizes))):
+            points = list(self._points(block, range(len(nest.sizes))))
+            if store.value in self._deferred:  # only the factor with fewer values need stay in registers
+                factors = nest.values[store.value].operands
+                many = max(factors, key=lambda each: len({self._key(each, point) for point in points}))
+                points.sort(key=functools.partial(self._key, many))
+            for point in points:
                 if not store.reduces:
                     self._put(store, self._get(store.value, point), block, point)
                     continue
                 total, width = sums[place, _corner(point)], max(width for _, width in point.values())
-                if self._is_product(store.value):
+                if store.value in self._deferred:
                     factors = [self._get(each, point) for each in nest.values[store.value].operands]
                     if width == total.width:
                         function.assign(total, function.apply("fmuladd", *factors, function.read(total)))
@@ -252,3 +270,24 @@ class NestEmitter:
 
 def _corner(point: Point) -> tuple[int, ...]:
     return tuple(point[own][0] for own in sorted(point))
+
+
+def _deferred(nest: Nest, axes: list[frozenset[int]]) -> dict[int, int | None]:
+    """The values that wait for their one user: those for the exception of a "seldom", and a product for its sum."""
+    users: dict[int | None, list[int | None]] = collections.defaultdict(list)
+    found: dict[int, int | None] = {}
+    for store in nest.stores:
+        for own in (store.value, store.valid, *(-1 - own for own, _ in store.at.terms)):
+            users[own].append(None)
+    for own, value in reversed(list(enumerate(nest.values))):
+        user, *others = set(users[own]) or [None]
+        if user is not None and not others and axes[own] == axes[user] and value.op != "seldom":
+            found[own] = user
+        for place, operand in enumerate([*value.operands, *(-1 - each for each, _ in value.at.terms)]):
+            users[operand].append(own if value.op == "seldom" and place == 1 else found.get(own))
+    for store in nest.stores:
+        value = nest.values[store.value]
+        summed = store.reduces and store.combine == "add" and value.op == "mul" and value.dtype.kind == "f"
+        if summed and len(users[store.value]) == 1:
+            found[store.value] = None
+    return dict(sorted(found.items()))

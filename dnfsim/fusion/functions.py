@@ -24,10 +24,22 @@ def _bits(x: Array) -> Array:
 
 
 def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """A long one is taken as its even and its odd powers, which need not wait for each other."""
+    if len(coefficients) > 6:
+        return _horner(x * x, coefficients[1::2]) * x + _horner(x * x, coefficients[::2])
+    return _horner(x, coefficients)
+
+
+def _horner(x: Array, coefficients: Sequence[float]) -> Array:
     total = full((), coefficients[-1], x.dtype)
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
+
+
+def _unless(rare: Array, exception: Array, usual: Array) -> Array:
+    """Like `where`, but the exception need not be worked out for a vector in which no lane has it."""
+    return apply("seldom", rare, exception, usual)
 
 
 @functools.cache
@@ -134,10 +146,10 @@ def erf_inv(x: Array) -> Array:
     """As Giles (2011) does it: polynomials in `w = -log(1 - x**2)`, and far out in its root."""
     room = 1 - x * x
     w = -_log_of_positive(room)
-    edge, end = _by_precision(x, 5, 6), _by_precision(x, 4, 6.01)  # type: ignore[arg-type]
-    far = _approximation(_erf_inv_tail, apply("sqrt", w), math.sqrt(edge), end, 8, 30)
-    near = _approximation(_erf_inv_over_x, w, 0.0, edge, 8, 22)
-    return x * where(room > math.exp(-edge), near, where(room > 0, far, _at_zero(room, np.inf)))
+    edge, end = (6, 4) if x.dtype.itemsize == 4 else (6, 6.01)
+    far = _approximation(_erf_inv_tail, apply("sqrt", w), math.sqrt(edge), end, 7, 30)
+    near = _approximation(_erf_inv_over_x, w, 0.0, edge, 9, 22)
+    return x * _unless(room <= math.exp(-edge), where(room > 0, far, _at_zero(room, np.inf)), near)
 
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
@@ -165,7 +177,7 @@ def lgamma(x: Array) -> Array:
     value = (z - 0.5) * (log(z) - 1) + (math.log(2 * math.pi) - 1) / 2 + series
     value -= log(where(small, math.prod(steps[1:], start=steps[0]), 1))
     reflected = math.log(math.pi) - log(abs(_half_turn_sine(x - apply("roundeven", x)))) - value
-    return where(apply("eq", abs(x), np.inf), np.inf, where(x < 0.5, reflected, value))
+    return where(apply("eq", abs(x), np.inf), np.inf, _unless(x < 0.5, reflected, value))
 
 
 def digamma(x: Array) -> Array:
@@ -175,4 +187,4 @@ def digamma(x: Array) -> Array:
     value = log(z) - 0.5 / z - series - where(small, sum(1 / step for step in steps), 0)  # type: ignore[arg-type]
     part = x - apply("roundeven", x)
     cotangent = where(apply("eq", part, 0), np.nan, _half_turn_sine(0.5 - abs(part)) / _half_turn_sine(part))
-    return where(x < 0.5, value - math.pi * cotangent, value)
+    return _unless(x < 0.5, value - math.pi * cotangent, value)

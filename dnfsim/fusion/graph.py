@@ -29,7 +29,7 @@ class Scope:
 
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.parent = parent
-        self.known: dict[Any, Node] = {} if parent is None else parent.known
+        self.known: dict[Any, Any] = {} if parent is None else parent.known
 
     def chain(self) -> list["Scope"]:
         """This scope and those around it, from the inside out."""

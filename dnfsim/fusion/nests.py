@@ -59,10 +59,17 @@ class NestWriter:
         stored: The nodes that are in memory.
         lone: Those that have only one user.
         home: Gives the node whose memory a node lies in.
+        extent: Gives the shape of that memory.
     """
 
-    def __init__(self, stored: Container[Node], lone: Container[Node], home: Callable[[Node], Node]) -> None:
-        self._stored, self._lone, self._home = stored, lone, home
+    def __init__(
+        self,
+        stored: Container[Node],
+        lone: Container[Node],
+        home: Callable[[Node], Node],
+        extent: Callable[[Node], Shape],
+    ) -> None:
+        self._stored, self._lone, self._home, self._extent = stored, lone, home, extent
         self._values: dict[Value, int] = {}
         self._known: dict[tuple[Node, Indices], int] = {}
         self._numbers: dict[Node, int] = {}
@@ -94,7 +101,8 @@ class NestWriter:
         return self._values.setdefault(value, len(self._values))
 
     def _element(self, node: Node, index: Indices) -> tuple[int, Index]:
-        at, home = flat(index, node.shape), self._home(node)
+        home = self._home(node)
+        at = flat(index, self._extent(home))
         if home not in self._numbers:
             self._numbers[home] = len(self.arrays)
             self.arrays.append((home, at.constant))

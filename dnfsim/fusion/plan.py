@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from dnfsim.fusion.control import Branch, Call, Loop
 from dnfsim.fusion.graph import Array, Node, Scope, live
+from dnfsim.fusion.indexing import Shape
 from dnfsim.fusion.merging import Group, merge
 from dnfsim.fusion.nests import Nest, NestWriter
 from dnfsim.fusion.ordering import Order, Task
 from dnfsim.fusion.storing import choose_stored, hold_whole_arrays, is_map
 
 ALIGNMENT = 64
+_ROUND = 1024
 
 
 class Compute(NamedTuple):
@@ -57,14 +59,26 @@ class Plan:
     """A whole program.
 
     Attributes:
+        shared: The arrays that NumPy sees, besides the inputs and constants.
         places: Where each array starts in the scratch memory, in bytes, unless it is an input, constant or output.
         scratch: The size of that memory.
     """
 
     statements: list[Statement]
     outputs: list[Node]
+    shared: set[Node]
     places: dict[Node, int] = dataclasses.field(default_factory=dict)
     scratch: int = 0
+
+    def extent(self, node: Node) -> Shape:
+        """An array's shape in memory. Rows that are a round number of bytes apart would push each other out of the cache."""
+        shape, size = list(node.shape), node.dtype.itemsize
+        if node not in self.shared and node.op not in ("input", "constant"):
+            for own in range(len(shape) - 1, 0, -1):
+                if shape[own] * size % _ROUND == 0 and size <= 4 * ALIGNMENT:
+                    shape[own] += math.ceil(ALIGNMENT / size)
+                size *= shape[own]
+        return tuple(shape)
 
 
 def make_plan(outputs: Sequence[Array], root: Scope) -> Plan:
@@ -76,6 +90,9 @@ def make_plan(outputs: Sequence[Array], root: Scope) -> Plan:
     users = collections.Counter(array.node for node in nodes for array in node.inputs)
     lone, tasks = {node for node, count in users.items() if count == 1}, order.tasks()
     in_memory = {*stored, *(node for own in tasks.values() for task in own for node in task.nodes)}
+    calls = [node for node in stored if isinstance(node.detail, Call)]
+    shared = map(order.home, [*held, *calls, *(array.node for node in calls for array in node.operands)])
+    plan = Plan([], list(map(order.home, held)), set(shared))
 
     def statements(scope: Scope) -> list[Statement]:
         return [each for group in merge(tasks[scope], order) for each in statement(group)]
@@ -91,11 +108,14 @@ def make_plan(outputs: Sequence[Array], root: Scope) -> Plan:
             results = [order.home(each.node) if each.node in stored else None for each in control.results]
             yield Outside(control, [order.home(array.node) for array in first.operands], results)
         elif 0 not in first.domain and not (is_map(first) and first.operands[0].node.op == "undefined"):
-            members, writer = [task.nodes[0] for task in group.tasks], NestWriter(in_memory, lone, order.home)
+            members, writer = (
+                [task.nodes[0] for task in group.tasks],
+                NestWriter(in_memory, lone, order.home, plan.extent),
+            )
             needed = {node for node in members if _is_needed(node, group.tasks, order)}
             yield Compute(writer.write(members, needed), writer.arrays)
 
-    plan = Plan(statements(root), list(map(order.home, held)))
+    plan.statements = statements(root)
     _place(plan, plan.statements, root, [])
     return plan
 
@@ -125,7 +145,7 @@ def _place(plan: Plan, statements: Sequence[Statement], scope: Scope, taken: lis
     spans: dict[Node, tuple[int, int]] = {}
     for number, (statement, nodes) in enumerate(zip(statements, uses, strict=True)):
         for node in (node for node in nodes if node not in spans):
-            size, start = -(-max(math.prod(node.shape) * node.dtype.itemsize, 1) // ALIGNMENT) * ALIGNMENT, 0
+            size, start = -(-max(math.prod(plan.extent(node)) * node.dtype.itemsize, 1) // ALIGNMENT) * ALIGNMENT, 0
             for begins, ends in taken:
                 if begins - start >= size:
                     break

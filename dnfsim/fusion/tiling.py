@@ -12,6 +12,8 @@ from dnfsim.fusion.indexing import ZERO, Shape, axis, composed, identity, offset
 
 _SMALL_STATE = int(os.environ.get("SMALL", 2**13))
 """Bytes of state for which all that a step works on fits the fastest cache."""
+_MEDIUM_STATE = int(os.environ.get("MEDIUM", 2**17))
+"""Up to this, a tile has two vectors, so that a product uses each number of its matrix twice."""
 _LARGE_STATE = int(os.environ.get("LARGE", 2**22))
 _MOST_VECTORS = int(os.environ.get("MOSTV", 4))
 _REPEATED_SHARE = 0.25
@@ -26,21 +28,24 @@ def tile_loops(outputs: Sequence[Array], vector_bytes: int) -> None:
     while waiting:
         loop = waiting.pop(0)
         inside = [n for n in nodes if n.detail is loop or loop in n.scope.chain()]
-        candidates = sorted(independent_axes(inside), key=lambda runs: runs.size)
-        for runs in candidates:
-            if size := _tile_size(loop, inside, runs, vector_bytes, last=runs is candidates[-1]):
+        total = sum(work(node, loop) for node in inside)
+        shares = [
+            (runs, sum(work(n, loop) for n in inside if runs.in_domain(n) is not None) / max(total, 1))
+            for runs in independent_axes(inside)
+        ]
+        candidates = sorted((each for each in shares if each[1] > 0.5), key=lambda each: each[0].size)
+        for runs, share in candidates:
+            if size := _tile_size(inside, runs, share, vector_bytes, last=runs is candidates[-1][0]):
                 _Tiler(loop, runs, size).rewrite(inside)
                 nodes = live(outputs)
                 waiting = [loop, *waiting] if size == 1 else [own for own in waiting if loop not in own.chain()]
                 break
 
 
-def _tile_size(loop: Loop, nodes: Sequence[Node], runs: Runs, vector_bytes: int, last: bool) -> int:
-    """How many runs to take at once; 0 to leave the axis alone. Only the longest axis goes into lanes."""
+def _tile_size(nodes: Sequence[Node], runs: Runs, share: float, vector_bytes: int, last: bool) -> int:
+    """How many runs to take at once, given their share of the work; 0 to leave them. The longest axis gets the lanes."""
     own = [node for node in nodes if runs.in_domain(node) is not None]
-    theirs = sum(work(node, loop) for node in own)
-    shared = sum(work(node, loop) for node in nodes) - theirs
-    least = runs.size * shared / (_REPEATED_SHARE * theirs + 1)
+    least = runs.size * (1 - share) / (_REPEATED_SHARE * share)
     state = [n for n in own if n.op == "carry" and n.operands[1].node.op not in ("scatter", "result")]
     run_bytes = sum(math.prod(node.shape) * node.dtype.itemsize for node in state) / runs.size
     lanes = vector_bytes // max((node.dtype.itemsize for node in own if node.dtype.kind == "f"), default=4)
@@ -48,9 +53,11 @@ def _tile_size(loop: Loop, nodes: Sequence[Node], runs: Runs, vector_bytes: int,
         lanes //= 2
     if not last or runs.size <= lanes / 2 or run_bytes * lanes > _LARGE_STATE:
         return int(least <= 1 and run_bytes * runs.size > _SMALL_STATE)
-    if shared > theirs:
-        return 0
-    vectors = max(min(_SMALL_STATE // (run_bytes * lanes + 1), _MOST_VECTORS), math.ceil(least / lanes), 1)
+    vectors = max(
+        min(_SMALL_STATE // (run_bytes * lanes + 1), _MOST_VECTORS),
+        math.ceil(least / lanes),
+        1 + (run_bytes * lanes <= _MEDIUM_STATE),
+    )
     tiles = math.ceil(runs.size / (lanes * vectors))
     return lanes * math.ceil(runs.size / (tiles * lanes))
 
