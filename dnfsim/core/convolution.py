@@ -6,7 +6,6 @@ nothing reaches round from one end to the other.
 
 import abc
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ Operator = Callable[[jax.Array], jax.Array]
 
 LONGEST_MATRIX_AXIS = 512
 """Beyond this many sites on an axis, FFTs are faster than matrix products."""
-_VECTOR = 8
 
 
 class Kernel(eqx.Module):
@@ -118,9 +116,6 @@ def _toeplitz(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     if dimension == len(axes) - 2:  # multiplying from the left needs no transposition, which is slow on a CPU
         matrix = taps[steps.T]
         return lambda values: jnp.matmul(matrix, values, precision=FULL_PRECISION)
-    if math.prod(shape_of(axes)) == len(sites):  # a CPU multiplies one row fastest by whole vectors
-        matrix = jnp.pad(taps[steps], [(0, 0), (0, -len(sites) % _VECTOR)])
-        return lambda values: multiply_along(values.ravel(), matrix, 0)[: len(sites)].reshape(values.shape)
     matrix = taps[steps]
     return lambda values: multiply_along(values, matrix, dimension)
 
@@ -146,7 +141,7 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     count = period(axes[dimension])
     angles = 2 * np.pi / count * (np.outer(np.arange(count), np.arange(count)) % count)
     basis = (np.cos(angles) + np.sin(angles))[: axes[dimension].size]
-    spectrum = (jnp.fft.fft(taps).real / count).reshape(-1, *[1] * (len(axes) - dimension - 1))
+    spectrum = multiply_along(taps, np.cos(angles) / count, 0).reshape(-1, *[1] * (len(axes) - dimension - 1))
     return lambda values: multiply_along(spectrum * multiply_along(values, basis, dimension), basis.T, dimension)
 
 
@@ -169,7 +164,8 @@ def _waves(axis: Axis, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _gains(taps: jax.Array, count: int) -> jax.Array:
     """What symmetric taps multiply each of the `_waves` by, with the scale of the way there and back."""
     paired = np.where(2 * np.arange(count) % len(taps), 2.0, 1.0)
-    return jnp.fft.rfft(taps).real[:count] * paired / len(taps)
+    angles = 2 * np.pi / len(taps) * np.outer(np.arange(len(taps)), np.arange(count))
+    return multiply_along(taps, np.cos(angles) * paired / len(taps), 0)
 
 
 def _banded(

@@ -1,8 +1,6 @@
 """Interactive-activation pools."""
 
 import dataclasses
-import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -21,7 +19,6 @@ from dnfsim.core.sparse import RowSums, take_rows
 from dnfsim.core.switch import scaled
 
 _RULES = ("standard", "grossberg")
-_FEW = 16  # XLA adds this many slices much faster than it reduces over an axis
 
 
 class _Derived(NamedTuple):
@@ -103,8 +100,6 @@ class Pool(Part):
             sums = RowSums(np.arange(len(groups)), groups, groups.max() + 1).weighted(1.0)
             return lambda output: take_rows(sums(output), groups)
         dimensions = locate(self.axes, self.within or as_names(self.axes))
-        if len(dimensions) == 1 and (size := self.shape[dimensions[0]]) <= _FEW:
-            return lambda output: functools.reduce(operator.add, jnp.split(output, size, dimensions[0]))
         return lambda output: output.sum(dimensions, keepdims=True)
 
     def initial_state(self) -> jax.Array:

@@ -5,7 +5,6 @@ The rules at the ends of the trace are jTRACE's. Words cost a gather for each of
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -76,12 +75,7 @@ class FeaturesToPhonemes(Projection):
 
         def match(active: jax.Array) -> jax.Array:
             if len(set(self.spread)) == 1:
-                # A product takes whole vectors of slices, so the usual 33 would cost as much as 48.
-                whole = windows.shape[-1] - (windows.shape[-1] % 16 == 1)
-                pieces: list[Any] = [_dot(active, windows[0, :, :whole])]
-                for last in windows[0, :, whole:].T:
-                    pieces.append(sum(active[..., t, None] * last[t] for t in np.flatnonzero(last)))
-                return jnp.column_stack([contract(self.features, "pdv", piece, "dvs", "ps") for piece in pieces])
+                return contract(self.features, "pdv", _dot(active, windows[0]), "dvs", "ps")
             return contract(self.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
 
         return match, target
@@ -112,7 +106,7 @@ class PhonemeCompetition(Projection):
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         cells = _phoneme_cells(target[-1].size)
         shared, own = cells @ cells.T, np.append(cells.sum(1)[:-1], 0)
-        return lambda active: _dot(sum(active), shared) - own * active, target
+        return lambda active: _dot(active.sum(0), shared) - own * active, target
 
 
 class AllophoneRefund(Projection):
