@@ -60,7 +60,7 @@ def _vowels() -> dnf.Tokens:
 def _circuit(count: int, paths: Any = ()) -> Call:
     listener = dnf.Listener.train(tokens := _vowels(), progress=False)
     inputs = listener.inputs(tokens[np.arange(count)])
-    return _sweep(listener.network, {}, listener.duration, "categories", paths, conditions=inputs)
+    return _sweep(listener.network, {}, listener.duration, "rate", paths, conditions=inputs)
 
 
 def _listen(count: int, memory: Any = "preloaded") -> Call:
@@ -90,7 +90,8 @@ def _reaching(participants: int) -> Call:
         dnf.Phase(60, {"u.resting_level": 0.5}, until="max:u", measure={"peak": "max:u"}, name="time"),
     ]
     experiment = dnf.Experiment(phases, {"place": [20, 20, 20, 60] * 3}, participants=participants)
-    return lambda: dnf.run_experiment(dnf.Network(parts, links), experiment, progress=False)["peak"].to_numpy()
+    model = dnf.Network(parts, links)
+    return lambda: dnf.run_experiment(model, experiment, progress=False)["peak"].to_numpy()
 
 
 def _plain_field(*sizes: int, **options: Any) -> dnf.Network:

@@ -20,7 +20,7 @@ from dnfsim.engine.batch import Batch
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import as_key, as_start
 from dnfsim.sweeping.designs import lay_out
-from dnfsim.sweeping.survey import is_worthwhile, with_foresight
+from dnfsim.sweeping.survey import with_foresight
 
 
 def describe() -> dict[str, Any]:
@@ -59,11 +59,10 @@ def cost(model: dnf.Model, grid: Mapping[str, Any], steps: int, measure: str) ->
     """The operations in the matrix products of one run of a sweep, counted in its program, and its state's bytes."""
     model, runs = lay_out(model, grid, None, None)
     batch = Batch(model, plan(model, steps * model.clock()[1], measure=measure), as_start(None), as_key(0))
-    state = devices.footprint(model).state
-    if grid and is_worthwhile(runs.count * steps * state):
-        batch = with_foresight(batch, runs, backend_for("auto"))
+    run = devices.footprint(model)
+    batch = with_foresight(batch, runs, run, backend_for("auto")) if grid else batch
     values = {path: own[0] for path, own in runs.values().items()}
-    return _products(jax.make_jaxpr(batch.run)(values, 0).jaxpr), 4 * state
+    return _products(jax.make_jaxpr(batch.run)(values, 0).jaxpr), 4 * run.state
 
 
 def _products(program: Any) -> float:

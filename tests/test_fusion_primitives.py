@@ -272,7 +272,7 @@ CASES = {
     "log2": elementwise(jnp.log2, "f"),
     "one_minus_square": elementwise(lambda x: jax.jvp(jnp.tanh, [x], [jnp.ones_like(x)]), "f"),
     "add_any": elementwise(lambda x: primitives.add_jaxvals_p.bind(x, x), "f"),
-    "clamp": elementwise(lambda x, low, high: lax.clamp(*jnp.broadcast_arrays(low, x, high)), "fiu", 3),
+    "clamp": elementwise(lambda x, low, high: lax.clamp(*jnp.stack(jnp.broadcast_arrays(low, x, high))), "fiu", 3),
     "integer_pow": elementwise(lambda x: [lax.integer_pow(x, power) for power in (-3, -1, 0, 1, 2, 5)], "f"),
     "round": elementwise(lambda x: [lax.round(x, method) for method in lax.RoundingMethod], "f"),
     "bitcast_convert_type": elementwise(lambda x: lax.bitcast_convert_type(x, f"u{x.dtype.itemsize}"), "fi"),

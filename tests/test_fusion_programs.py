@@ -138,9 +138,9 @@ def test_runs_are_tiled_and_so_is_their_gradient_but_not_runs_that_interact():
         return [count for count, inner in loop_counts(compiled.plan.statements) if inner]
 
     batch = jax.vmap(settle, (0, None))
-    assert outer_loops(batch) == [13]
+    assert outer_loops(batch) == [7]
     assert len(counts := outer_loops(jax.grad(lambda *given: jnp.sin(batch(*given)).mean(), 1))) == 2
-    assert counts[0] == 13 >= counts[1] > 1
+    assert counts[0] == 7 >= counts[1] > 1
     coupled = outer_loops(lambda u, weights: repeat(lambda i, u: jnp.tanh(u @ weights - u.mean(0)), u, 4))
     assert coupled == [2]  # the blocks of steps
 
@@ -165,9 +165,9 @@ def test_what_has_no_rule_goes_to_xla_unless_it_is_in_a_loop():
 
     def around(x):
         spectrum = abs(jnp.fft.fft(x))
-        return jnp.sort(lax.fori_loop(0, 3, lambda i, u: u / 2 + lax.lgamma(spectrum), x))
+        return jnp.sort(lax.fori_loop(0, 3, lambda i, u: u / 2 + lax.bessel_i0e(spectrum), x))
 
-    assert left_to_xla(assert_as_xla(around, x)) == ["convert_element_type", "fft", "abs", "lgamma", "sort"]
+    assert left_to_xla(assert_as_xla(around, x)) == ["convert_element_type", "fft", "abs", "bessel_i0e", "sort"]
     with pytest.raises(Unsupported, match="'sort' inside a loop"):
         fused(lambda x: lax.fori_loop(0, 3, lambda i, u: jnp.sort(-u), x), [x])
     with pytest.raises(Unsupported, match="side effects"):

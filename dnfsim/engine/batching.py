@@ -20,7 +20,7 @@ from dnfsim.engine import devices, hosts
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.devices import Footprint
 from dnfsim.engine.packing import Layout, pack, unpack
-from dnfsim.engine.programs import program_for
+from dnfsim.engine.programs import Compiled, program_for
 
 Rows = Callable[[np.ndarray], Any]
 """Gives the rows with the given numbers, as a tree of arrays with the rows first."""
@@ -65,8 +65,10 @@ class RowProgram:
 
     def chunk_size(self, rows: Rows, count: int, run: Footprint, asked: int | None = None) -> int:
         """What `choose_chunk` gives for the back end that serves. That is known only once it has compiled."""
-        size = choose_chunk(count, run, self.backend, asked)
-        self._program(next(iter(self._locks)), size, _chunk(rows, count, size, 0))
+        if self.backend.name != "xla":
+            self._compiled(
+                next(iter(self._locks)), _chunk(rows, count, choose_chunk(count, run, self.backend, asked), 0)
+            )
         return choose_chunk(count, run, self.backend, asked)
 
     def own_chunks(self, rows: Rows, count: int, size: int, numbers: Iterable[int]) -> Iterator[Any]:
@@ -94,12 +96,16 @@ class RowProgram:
             for future in waiting:
                 future.cancel()
 
+    def _compiled(self, device: Any, chunk: Any) -> Compiled:
+        asked = self.backend if self.backend.name == "xla" else self._asked
+        program = program_for(_vectorised, self._static, self._numbers, chunk, asked, device)
+        self.backend = program.backend
+        return program
+
     def _program(self, device: Any, size: int, chunk: Any) -> Callable[..., Any]:
         with self._locks[device]:
             if (device, size) not in self._programs:
-                asked = self.backend if self.backend.name == "xla" else self._asked
-                program = program_for(_vectorised, self._static, self._numbers, chunk, asked, device)
-                self.backend = program.backend
+                program = self._compiled(device, chunk)
                 self._programs[device, size] = functools.partial(program, program.placed(self._numbers))
             return self._programs[device, size]
 
@@ -126,7 +132,10 @@ def _one_row(static: tuple[Callable[[Any, Any], Any], Layout], numbers: Any, row
 
 
 def _vectorised(static: Any, numbers: Any, rows: Any) -> Any:
-    return jax.vmap(functools.partial(_one_row, static, numbers))(rows)
+    one = functools.partial(_one_row, static, numbers)
+    if len(jax.tree.leaves(rows)[0]) > 1:
+        return jax.vmap(one)(rows)
+    return jax.tree.map(lambda result: result[None], one(jax.tree.map(lambda row: row[0], rows)))  # traced only once
 
 
 def result_size(shapes: Any) -> int:

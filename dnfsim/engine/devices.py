@@ -22,6 +22,7 @@ _ACCELERATOR_ARRAY = 2**25
 """Bytes in an array that keep an accelerator busy for much longer than it takes to launch an operation."""
 _FUSED_ARRAY = 2**20
 """Bytes in an array that make a call of native code much longer than the Python around it."""
+_FUSED_RUNS = 16  # to fill the vectors, even if their results are large
 _CHUNK_COPIES = 16
 _CHUNK_RESULT = 2**28
 
@@ -86,10 +87,11 @@ def largest_chunk(run: Footprint, fused: bool) -> int:
     # A model with several arrays has more operations, whose fixed costs a larger chunk spreads.
     cached = _core_cache() // WORKING_COPIES * (2 if run.state >= 2 * run.array else 1)
     array = _FUSED_ARRAY if fused else cached if on_cpu() else _ACCELERATOR_ARRAY
+    results = max(2 * _FUSED_ARRAY, min(_FUSED_RUNS * width * run.result, _CHUNK_RESULT)) if fused else _CHUNK_RESULT
     limits = (
         array // max(width * run.array, 1),
         _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),
-        _CHUNK_RESULT // max(width * run.result, 1),
+        results // max(width * run.result, 1),
     )
     largest = max(1, int(min(limits)))
     return 1 << (largest.bit_length() - 1) if fused else largest  # whole vectors of runs

@@ -40,13 +40,17 @@ class Compiled:
     Attributes:
         backend: The one that runs it.
         size: The number of its equations.
+        as_jax: Makes JAX arrays of a result, several times as fast as `jax.device_put`.
     """
 
     def __init__(self, function: Any, static: Hashable, shared: Any, own: Any, backend: Backend, device: Any) -> None:
         def run(shared: Any, own: Any) -> Any:  # JAX forgets what it has made of a function that is gone
             return function(static, shared, own)
 
-        run.__name__, self._device, self._fused = function.__name__, device, None
+        run.__name__, self._device, self._compiling = function.__name__, device, threading.Lock()
+        self._fused: Program | None = None
+        self._xla: Any = None
+        self._traced: Any
         traced, began = (
             jax.jit(run).trace(shared if device is None else jax.device_put(shared, device), own),
             time.time(),
@@ -57,16 +61,17 @@ class Compiled:
                 self._fused, self._structure, backend = Program(traced.jaxpr), traced.out_tree, Backend("fused")
             except Unsupported as lacking:
                 backend = backend.without_fusion(lacking)
-        if self._fused is None:
-            self._xla = traced.lower().compile()
-        else:
+        if self._fused is not None:
             jax.monitoring.record_event_duration_secs(_COMPILED, time.time() - began, fun_name=function.__name__)
             require_memory({"one call's working arrays": self._fused.scratch // working_type()().itemsize}, 1)
-        self.backend = backend
+        self.backend, self._traced = backend, None if self._fused else traced
+        self.as_jax = jax.jit(lambda arrays: arrays) if self._fused else lambda arrays: arrays
 
     def placed(self, shared: Any) -> Any:
         """The arrays that many calls share, where the program takes them from."""
         if self._fused is None:
+            with self._compiling:  # only now, since what falls back on XLA may then want other shapes
+                self._xla = self._xla or self._traced.lower().compile()
             return shared if self._device is None else jax.device_put(shared, self._device)
         return [np.asarray(plain(leaf)) for leaf in jax.tree.leaves(shared)]
 

@@ -87,8 +87,7 @@ def simulate(
         run = _traced_run(static, numbers, key)
     else:
         program = program_for(_run, static, numbers, key, chosen)
-        run, chosen = program(program.placed(numbers), key), program.backend
-        run = _as_jax_arrays(run) if chosen.name == "fused" else run
+        run, chosen = program.as_jax(program(program.placed(numbers), key)), program.backend
     object.__setattr__(run, "backend", chosen)  # it is new, and `dataclasses.replace` takes as long as a small run
     return run
 
@@ -99,7 +98,6 @@ def _run(static: tuple[tuple[Layout, ...], frozenset[str]], numbers: tuple[Any, 
 
 
 _traced_run = jax.jit(_run, static_argnums=0)
-_as_jax_arrays = jax.device_put
 
 
 def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:

@@ -162,8 +162,7 @@ class Objective:
     def backend_used(self) -> Backend:
         """The one that computes the loss and its gradient."""
         program = self._program(_value_and_gradient)
-        if self.backend.name != "xla":
-            program.chunk_size(self._rows(self.space.start[None], [0]), 1, Footprint(1, 1))
+        program.chunk_size(self._rows(self.space.start[None], [0]), 1, Footprint(1, 1))
         return program.backend
 
     @property

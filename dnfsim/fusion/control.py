@@ -8,6 +8,9 @@ from dnfsim.fusion.arrays import gather, scatter, undefined
 from dnfsim.fusion.graph import INT, Array, Scope, current, leaf, literal, mapped
 from dnfsim.fusion.indexing import axis, identity
 
+USUAL_TURNS = 10
+"""What to reckon with for a loop that has no count."""
+
 
 class Loop(Scope):
     """A carry's operands are its first value and its next. A result's are its carry and, if there is one, `going`.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dnfsim.fusion.control import USUAL_TURNS
 from dnfsim.fusion.cpu_blocks import choose_walk
 from dnfsim.fusion.cpu_code import LONG, Code, Function, number
 from dnfsim.fusion.cpu_nests import NestEmitter
@@ -85,7 +86,7 @@ class Module:
                 function.say(f"call void @{name}(ptr {arrays})")
                 self.table += each.arrays
             elif isinstance(each, Repeat):
-                self._repeat(function, each, turns * (each.count or 10))
+                self._repeat(function, each, turns * (each.count or USUAL_TURNS))
             elif isinstance(each, Choose):
                 chosen = function.load(self._address(function, each.number), INT)
                 for place, arm in enumerate(each.arms):

@@ -5,13 +5,12 @@ Several points at once keep the core busy while each waits for its last result, 
 
 import itertools
 import math
-import os
 from typing import NamedTuple
 
 from dnfsim.fusion.indexing import Index
 from dnfsim.fusion.nests import Nest
 
-_POINTS = int(os.environ.get("POINTS", 4))
+_POINTS = 4
 _LONGEST_SUM = 256
 """A sum is taken in parts of this many terms, so that its rounding does not grow with its length."""
 _LATENCY = 4
@@ -90,7 +89,7 @@ def _plain_block(nest: Nest, units: list[int], along: int | None, points: int) -
     """How many vectors or elements to take along each axis, from the inside out."""
     counts = {}
     inward = [*(own for own in range(len(units)) if own not in nest.reduced), *nest.reduced]
-    for own in sorted(inward[::-1], key=lambda own: own != along)[: 2 if nest.limit is None else 1]:
+    for own in sorted(inward, key=lambda own: (own != along, -inward.index(own)))[: 2 if nest.limit is None else 1]:
         needed = math.ceil(nest.sizes[own] / units[own])
         counts[own] = needed if needed <= points + (points > 1) else points
         points = max(round(points / counts[own]), 1)

@@ -6,17 +6,17 @@ the results of a few runs at a time add up too.
 
 import collections
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from dnfsim.fusion.control import Branch, Loop
+from dnfsim.fusion.control import USUAL_TURNS, Branch, Loop
 from dnfsim.fusion.graph import Node, Scope
 from dnfsim.fusion.indexing import Indices
 
 Frame = tuple[Node, bool]
 """The axes of a node's shape, or those of its domain if it has one of its own."""
 _Slot = tuple[Frame, int]
-_UNKNOWN_TURNS = 10
 
 
 @dataclasses.dataclass
@@ -26,11 +26,13 @@ class Runs:
     Attributes:
         axes: Where it is, in each frame that has it.
         sums: The nodes that hold a sum over it, or follow from one.
+        share: Of the loop's work that has it.
     """
 
     size: int
     axes: dict[Frame, int]
     sums: set[Node] = dataclasses.field(default_factory=set)
+    share: float = 0.0
 
     def in_shape(self, node: Node) -> int | None:
         """Its place among the node's axes."""
@@ -40,32 +42,40 @@ class Runs:
         """Its place among the axes of the node's domain."""
         return self.axes.get((node, node.place is not None))
 
-
-def work(node: Node, loop: Scope) -> int:
-    """How many elements a node computes while a loop runs."""
-    if node.op in ("carry", "result", "counter"):
-        return 0
-    around = node.scope.chain()[: -len(loop.chain()) + 1]
-    return math.prod(node.domain) * math.prod(s.count or _UNKNOWN_TURNS for s in around if isinstance(s, Loop))
+    def are_summed_by(self, node: Node) -> bool:
+        """Whether the node itself combines the runs."""
+        return (node, True) in self.axes and (node, False) not in self.axes
 
 
 def independent_axes(nodes: Sequence[Node]) -> list[Runs]:
-    """Among the nodes of a loop, with its results."""
+    """Those that most of the work has, among the nodes of a loop and its results."""
+    users = collections.defaultdict(list)
+    for node in nodes:
+        for array in node.inputs:
+            users[array.node].append(node)
     found: list[Runs] = []
     for slots in _free_classes(nodes):
         ((node, own_domain), number), axes = slots[0], dict(slots)
         runs = Runs((node.domain if own_domain else node.shape)[number], axes)
-        if len(axes) < len(slots) or not _find_sums(runs, nodes):
+        if len(axes) < len(slots) or not _find_sums(runs, users):
             continue
         # Parts of a model that are not connected have the same runs all the same.
-        for other in found:
-            both = Runs(runs.size, other.axes | axes)
-            if other.size == runs.size and other.axes.keys().isdisjoint(axes) and _find_sums(both, nodes):
+        for other in (other for other in found if other.size == runs.size and other.axes.keys().isdisjoint(axes)):
+            if _find_sums(both := Runs(runs.size, other.axes | axes), users):
                 other.axes, other.sums = both.axes, both.sums
                 break
         else:
             found.append(runs)
-    return found
+    turns = functools.cache(_turns)
+    work = {node: math.prod(node.domain) * turns(node.scope) for node in nodes if node.op not in ("carry", "result")}
+    total = max(sum(work.values()), 1)
+    for runs in found:
+        runs.share = sum(work.get(n, 0) for n, own_domain in runs.axes if own_domain == (n.place is not None)) / total
+    return [runs for runs in found if runs.share > 0.5]
+
+
+def _turns(scope: Scope) -> int:
+    return math.prod(own.count or USUAL_TURNS for own in scope.chain() if isinstance(own, Loop))
 
 
 def _links(node: Node) -> Iterator[tuple[Node, Indices, Frame]]:
@@ -103,11 +113,6 @@ def _free_classes(nodes: Sequence[Node]) -> list[list[_Slot]]:
     return sorted((slots for first, slots in classes.items() if first not in barred), key=len, reverse=True)
 
 
-def sums_runs(node: Node, runs: Runs) -> bool:
-    """Whether the node itself combines the runs."""
-    return node.place is not None and runs.in_domain(node) is not None and runs.in_shape(node) is None
-
-
 def added_inputs(node: Node) -> Sequence[int]:
     """The inputs in which the node is linear when they are taken together."""
     if node.op in ("add", "sub", "neg", "copy", "carry", "convert"):
@@ -121,20 +126,20 @@ def added_inputs(node: Node) -> Sequence[int]:
     return {"select": [1, 2], "gather": [0], "div": [0]}.get(node.op, [])
 
 
-def _find_sums(runs: Runs, nodes: Sequence[Node]) -> bool:
+def _find_sums(runs: Runs, users: Mapping[Node, list[Node]]) -> bool:
     """Whether the sums over the runs can be taken in parts."""
-    runs.sums = sums = {node for node in nodes if sums_runs(node, runs)}
-    if any(node.detail != "add" for node in sums):
+    waiting = [node for node, _ in runs.axes if runs.are_summed_by(node)]
+    if any(node.detail != "add" or node.dtype.kind != "f" for node in waiting):
         return False
-    while sums and (more := {n for n in nodes if n not in sums and any(a.node in sums for a in n.inputs)}):
-        for node in nodes:
-            if node in more or any(array.node in sums for array in node.inputs):
-                sums.add(node)
-    for node in sums:
-        summed = [place for place, array in enumerate(node.inputs) if array.node in sums]
-        scaled = len(summed) == 1 and (node.op == "mul" or (node.op == "reduce" and node.detail == "add"))
-        linear = scaled or set(summed) <= set(added_inputs(node))
-        spread = runs.in_shape(node) is not None or (node.op == "reduce" and summed and sums_runs(node, runs))
-        if not linear or spread or node.dtype.kind != "f" or (0 in summed and sums_runs(node, runs)):
-            return False
+    runs.sums = set(waiting)
+    while waiting:
+        for node in users[waiting.pop()]:
+            summed = {place for place, array in enumerate(node.inputs) if array.node in runs.sums}
+            scaled = len(summed) == 1 and (node.op == "mul" or (node.op, node.detail) == ("reduce", "add"))
+            by_run = runs.in_domain(node) is not None and summed != {len(node.operands)}  # a base is not by run
+            linear = node.dtype.kind == "f" and (scaled or summed <= set(added_inputs(node)))
+            if by_run or runs.in_shape(node) is not None or not linear:
+                return False
+            waiting += [node] * (node not in runs.sums)
+            runs.sums.add(node)
     return True

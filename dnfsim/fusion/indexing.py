@@ -66,7 +66,7 @@ def offsets(count: int) -> Indices:
     return tuple(map(axis, range(-count, 0)))
 
 
-def composed(indices: Indices, counters: Sequence[Index]) -> Indices:
+def composed(indices: Sequence[Index], counters: Sequence[Index]) -> Indices:
     """`Index.at` for each of several."""
     return tuple([index.at(counters) for index in indices])
 

@@ -34,8 +34,7 @@ def host() -> Target:
 def _machine(target: Target) -> llvm.TargetMachine:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    kind = llvm.Target.from_triple(target.triple)
-    return kind.create_target_machine(target.cpu, target.features, opt=2, reloc="pic", codemodel="small", jit=True)
+    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
 
 
 def machine_code(text: str, target: Target) -> bytes:
@@ -75,8 +74,7 @@ class Library:
 
     def __init__(self, text: str, target: Target) -> None:
         code = _kept_machine_code(text, target)
-        # llvmlite's own allocator keeps code and constants together, as short addresses need.
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target), use_lmm=True)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
 

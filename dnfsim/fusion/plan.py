@@ -71,7 +71,7 @@ class Plan:
     scratch: int = 0
 
     def extent(self, node: Node) -> Shape:
-        """An array's shape in memory. Rows that are a round number of bytes apart would push each other out of the cache."""
+        """An array's shape in memory. Rows a round number of bytes apart would push each other out of the cache."""
         shape, size = list(node.shape), node.dtype.itemsize
         if node not in self.shared and node.op not in ("input", "constant"):
             for own in range(len(shape) - 1, 0, -1):
@@ -146,6 +146,7 @@ def _place(plan: Plan, statements: Sequence[Statement], scope: Scope, taken: lis
     for number, (statement, nodes) in enumerate(zip(statements, uses, strict=True)):
         for node in (node for node in nodes if node not in spans):
             size, start = -(-max(math.prod(plan.extent(node)) * node.dtype.itemsize, 1) // ALIGNMENT) * ALIGNMENT, 0
+            size += 3 * ALIGNMENT * (size % _ROUND == 0)
             for begins, ends in taken:
                 if begins - start >= size:
                     break

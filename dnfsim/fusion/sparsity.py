@@ -5,7 +5,6 @@ axis at which it is not all 0, and then the others. Those are needed only for `0
 """
 
 import math
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +14,7 @@ from dnfsim.fusion.arrays import full, gather, iota, reduce, scatter, undefined,
 from dnfsim.fusion.graph import INT, Array, Node, apply, live
 from dnfsim.fusion.indexing import axes_in, axis, composed, identity
 
-_SHORTEST = int(os.environ.get("SHORTEST", 32))
+_SHORTEST = 32
 _DENSE = 0.6
 
 

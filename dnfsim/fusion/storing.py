@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from dnfsim.fusion.control import Branch, Call
-from dnfsim.fusion.graph import Array, Node, Scope, Unsupported, live
+from dnfsim.fusion.graph import Array, Node, Scope, live
 from dnfsim.fusion.indexing import Indices, axes_in, composed, offsets
 
 Reads = dict[tuple[Node, Indices], None]
@@ -48,8 +48,6 @@ def hold_whole_arrays(outputs: Sequence[Array], root: Scope) -> list[Node]:
             held = shared.setdefault(control, [_held(Array(number.node, (), number.index), node.scope)])
             node.operands = *map(_held, values, control.arms), *held
         elif isinstance(control, Call):
-            if node.scope is not root:
-                raise Unsupported(f"the primitive {control.name!r} inside a loop")
             node.operands = tuple(shared.setdefault(control, [_held(each, root) for each in node.operands]))
     kept = (each.transpose([own for own, size in enumerate(each.shape) if size != 1]) for each in outputs)
     return [_held(each, root).node for each in kept]

@@ -11,7 +11,7 @@ from jax.extend.core import Literal
 
 from dnfsim.fusion import control, elementwise, keys, primitives
 from dnfsim.fusion.arrays import clip, constant, full, reduce, undefined, where
-from dnfsim.fusion.graph import BOOL, Array, Unsupported, leaf
+from dnfsim.fusion.graph import BOOL, Array, Unsupported, leaf, live
 from dnfsim.fusion.indexing import identity
 
 _CALLS = {"jit", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
@@ -21,6 +21,8 @@ _WRITTEN_IN_JAX = {  # Equinox's, in the stages of Diffrax's solvers
     *("select_if_vmap", "maybe_set", "vprim"),
 }
 _TYPES = {np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")}
+_MOST_CALLS = 12
+"""Each call to XLA is compiled by itself. With more, XLA had better have the whole program."""
 _GENERATOR = "threefry2x32"
 RULES: dict[str, Callable[..., Any]] = elementwise.RULES | primitives.RULES | keys.RULES
 
@@ -59,7 +61,12 @@ def _default_key() -> Any:
 def translate(jaxpr: Any) -> list[Array]:
     """The outputs of a closed jaxpr, from nodes of the kind "input"."""
     likes = [room_for(aval) for aval in jaxpr.in_avals]
-    return _evaluate(jaxpr, *(leaf("input", like.dtype, like.shape, number) for number, like in enumerate(likes)))
+    outputs = _evaluate(jaxpr, *(leaf("input", like.dtype, like.shape, number) for number, like in enumerate(likes)))
+    calls = {node.detail: node.scope for node in live(outputs) if isinstance(node.detail, control.Call)}
+    for call, scope in calls.items():
+        if scope.parent or len(calls) > _MOST_CALLS:
+            raise Unsupported(f"the primitive {call.name!r}" + " inside a loop or a branch" * bool(scope.parent))
+    return outputs
 
 
 def _evaluate(closed: Any, *arguments: Array) -> list[Array]:

@@ -61,20 +61,20 @@ class Job:
     """Runs that are ready to be computed.
 
     Attributes:
-        program: Its results have `values` by name, and a `status`.
+        prepare: Gives the program, if there is anything to compute. Its results have `values` and a `status`.
         run: What one run works on.
         chunk_size: The number of runs in a chunk, if the user chose it.
         request: Everything that the user asked for that bears on the results.
-        prepare: Gives a faster program, at a cost that is only paid if there is something to compute.
+        backend: The one that the program is for.
     """
 
-    program: RowProgram
+    prepare: Callable[[], RowProgram]
     rows: Rows
     run: Footprint
     chunk_size: int | None
     frame: Frame
     request: Any
-    prepare: Callable[[], RowProgram] | None = None
+    backend: Backend
 
     @property
     def count(self) -> int:
@@ -84,7 +84,7 @@ class Job:
     def collect(self, store: Location, label: str, progress: bool) -> xr.Dataset:
         """All results. With a store, only those that it lacks are computed."""
         hosts.require_same(self.request)
-        size = choose_chunk(self.count, self.run, self.program.backend, self.chunk_size)
+        size = choose_chunk(self.count, self.run, self.backend, self.chunk_size)
         with progress_bar(self.count, label, "run", progress) as bar:
             if store is not None:
                 data, backend = self._stream(Path(store), size, bar)
@@ -96,7 +96,7 @@ class Job:
         return data
 
     def _ready(self) -> tuple[RowProgram, int]:
-        program = self.program if self.prepare is None else self.prepare()
+        program = self.prepare()
         return program, program.chunk_size(self.rows, self.count, self.run, self.chunk_size)
 
     def _stream(self, path: Path, size: int, bar: tqdm) -> tuple[xr.Dataset, Backend]:

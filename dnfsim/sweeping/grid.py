@@ -1,6 +1,5 @@
 """Sweeps over parameter values."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +21,7 @@ from dnfsim.engine.steppers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
-from dnfsim.sweeping.survey import is_worthwhile, with_foresight
+from dnfsim.sweeping.survey import with_foresight
 
 Row = tuple[dict[str, jax.Array], jax.Array]
 
@@ -89,11 +88,11 @@ def sweep(
     shapes = program.shapes(runs.rows)
     recorded_at = model.clock()[0] + np.asarray(batch.start.time) + protocol.times
     frame = frame_of(shapes, runs, recorded_at, streamed=store is not None)
-    job = Job(program, runs.rows, run._replace(result=result_size(shapes)), chunk_size, frame, request)
-    if not sensitivities and is_worthwhile(runs.count * protocol.steps * run.state):
-        job = dataclasses.replace(
-            job, prepare=lambda: RowProgram(_one_run, with_foresight(batch, runs, chosen), chosen)
-        )
+
+    def surveyed() -> RowProgram:
+        return program if sensitivities else RowProgram(_one_run, with_foresight(batch, runs, run, chosen), chosen)
+
+    job = Job(surveyed, runs.rows, run._replace(result=result_size(shapes)), chunk_size, frame, request, chosen)
     return job.collect(store, "sweep", progress)
 
 

@@ -61,7 +61,7 @@ def run_experiment(
     frame = Frame({"participant": len(order)}, xr.Dataset(coords=numbers | given), variables)
 
     run = footprint(model)._replace(result=result_size(shapes))
-    data = Job(program, rows, run, chunk_size, frame, (session, people, columns)).collect(
+    data = Job(lambda: program, rows, run, chunk_size, frame, (session, people, columns), chosen).collect(
         store, "participants", progress
     )
     participant, trial = np.indices(order.shape).reshape(2, -1)

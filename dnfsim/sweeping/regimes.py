@@ -26,6 +26,7 @@ from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.steppers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
+from dnfsim.sweeping.survey import with_foresight
 
 REGIMES = ("no peak", "input-driven", "self-sustained", "selective", "active at rest", "failed")
 
@@ -96,10 +97,15 @@ def regime_map(
     batch = Batch(model, protocol, as_start(None), as_key(seed))
     trials = _Trials(batch, float(threshold_for(field, threshold)), inputs)
 
-    program = RowProgram(_tests, trials, backend_for(backend, protocol))
+    program = RowProgram(_tests, trials, chosen := backend_for(backend, protocol))
     frame = frame_of(program.shapes(runs.rows), runs, protocol.times, streamed=False)
     run = footprint(model).times(len(inputs) + 2)
-    data = Job(program, runs.rows, run, chunk_size, frame, (trials, runs)).collect(store, "regimes", progress).load()
+
+    def surveyed() -> RowProgram:
+        return RowProgram(_tests, dataclasses.replace(trials, batch=with_foresight(batch, runs, run, chosen)), chosen)
+
+    job = Job(surveyed, runs.rows, run, chunk_size, frame, (trials, runs), chosen)
+    data = job.collect(store, "regimes", progress).load()
     return data.assign(regime=regimes_in(data))
 
 

@@ -12,19 +12,17 @@ from dnfsim.core.model import Model
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.batching import RowProgram
-from dnfsim.engine.devices import footprint
+from dnfsim.engine.devices import Footprint
 from dnfsim.sweeping.designs import Grid
 
 _LEAST_WORK = 2**24
+"""Numbers of state times steps times runs, from which a survey saves more than it costs."""
 
 
-def is_worthwhile(work: int) -> bool:
-    """Whether a survey saves more than it costs, for that many numbers of state times steps times runs."""
-    return work >= _LEAST_WORK
-
-
-def with_foresight(batch: Batch, runs: Grid, backend: Backend) -> Batch:
-    """The batch, without the frequencies that no kernel needs, or the terms whose gain is always 0."""
+def with_foresight(batch: Batch, runs: Grid, run: Footprint, backend: Backend) -> Batch:
+    """A large batch without the frequencies that no kernel needs, or the terms whose gain is always 0."""
+    if runs.count * batch.protocol.steps * run.state < _LEAST_WORK:
+        return batch
     program, repeats = RowProgram(_answers, batch.model, backend), runs.sizes.get("repeat", 1)
 
     def rows(points: np.ndarray) -> Any:
@@ -33,7 +31,7 @@ def with_foresight(batch: Batch, runs: Grid, backend: Backend) -> Batch:
     needed = np.zeros(program.shapes(rows).shape, int)
     if needed.size:
         points = runs.count // repeats
-        for chunk in program.chunks(rows, points, program.chunk_size(rows, points, footprint(batch.model))):
+        for chunk in program.chunks(rows, points, program.chunk_size(rows, points, run)):
             needed = np.maximum(needed, chunk.max(0))
     return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, foreseen=tuple(needed.tolist())))
 

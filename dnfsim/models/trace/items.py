@@ -107,24 +107,29 @@ def run_items(
         model, {}, duration, conditions=conditions, record=signals, seed=seed, backend=backend, progress=progress
     )
 
-    pieces, run_of = [], {int(row): run for run, row in enumerate(known)}
-    for row, item in enumerate(items):
-        for place, (word, role) in enumerate(zip(item.words, item.roles, strict=True)):
-            piece = {"item": row + 1, "condition": item.condition, "target": item.words[0], "role": role, "word": word}
-            if row in run_of and numbers[row, place] >= 0:
-                course = {name: runs[name].values[run_of[row], :, place] for name in signals}
-                above = np.flatnonzero(course[recognise] > threshold)
-                piece |= {
-                    "cycle": np.arange(duration + 1),
-                    **course,
-                    "recognition_time": above[0] if above.size else None,
-                }
-                piece["status"] = runs["status"].values[run_of[row]]
-            else:
-                piece["status"] = [UNKNOWN_WORD if numbers[row, place] < 0 else UNKNOWN_TARGET]
-            pieces.append(pd.DataFrame(piece))
+    words = pd.DataFrame(
+        [
+            (row + 1, item.condition, item.words[0], role, word, place)
+            for row, item in enumerate(items)
+            for place, (word, role) in enumerate(zip(item.words, item.roles, strict=True))
+        ],
+        columns=["item", "condition", "target", "role", "word", "place"],
+    )
+    row, place = words["item"].to_numpy() - 1, words.pop("place").to_numpy()
+    heard, run = (
+        (numbers[row, place] >= 0) & (numbers[row, 0] >= 0),
+        np.minimum(np.searchsorted(known, row), len(known) - 1),
+    )
+    courses = {name: runs[name].values[run, :, place] for name in signals}
+    above = courses[recognise] > threshold
+    words["recognition_time"] = np.where(heard & above.any(1), above.argmax(1), np.nan)
+    unheard = np.where(numbers[row, place] < 0, UNKNOWN_WORD, UNKNOWN_TARGET)
+    words["status"] = np.where(heard, runs["status"].values[run], unheard)
+    each, cycle = np.nonzero(heard[:, None] | (np.arange(duration + 1) == 0))
+    timed = {"cycle": cycle} | {name: course[each, cycle] for name, course in courses.items()}
+    result = words.iloc[each].assign(**{name: np.where(heard[each], own, np.nan) for name, own in timed.items()})
     order = ["item", "condition", "target", "role", "word", "cycle", *signals, "recognition_time", "status"]
-    result = pd.concat(pieces, ignore_index=True)[order].astype({"cycle": "Int64", "recognition_time": "Int64"})
+    result = result[order].reset_index(drop=True).astype({"cycle": "Int64", "recognition_time": "Int64"})
     used = {"", "target", "condition", *map(str.lower, _competitor_columns(table, competitors))}
     for name, cells in zip(table.header, table.cells.T, strict=True):
         if name.lower() not in used:
