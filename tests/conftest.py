@@ -6,6 +6,8 @@ import jax
 import matplotlib.pyplot as plt
 import pytest
 
+from dnfsim.engine.programs import Compiled
+
 plt.switch_backend("agg")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -60,6 +62,19 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def fallbacks(monkeypatch):
+    """A list of the reasons for which programs were left to XLA after they were traced."""
+    seen, compile_it = [], Compiled.__init__
+
+    def watched(self, function, static, shared, own, backend, device):
+        compile_it(self, function, static, shared, own, backend, device)
+        seen.extend([self.backend.reason] * (self.backend.name == "xla" != backend.name))
+
+    monkeypatch.setattr(Compiled, "__init__", watched)
+    return seen
 
 
 @pytest.fixture(autouse=True)

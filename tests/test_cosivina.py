@@ -43,7 +43,11 @@ def test_all_reference_folders_are_found(shared):
     assert len(FOLDERS) >= 17
 
 
-@pytest.mark.parametrize(("flags", "tolerance"), [(["--x64"], 1e-9), ([], 1e-3)], ids=["float64", "float32"])
+@pytest.mark.parametrize(
+    ("flags", "tolerance"),
+    [(["--x64", "--backend=fused"], 1e-9), (["--x64", "--backend=xla"], 1e-9), (["--backend=fused"], 1e-3)],
+    ids=["float64", "float64 on XLA", "float32"],
+)
 @pytest.mark.parametrize("expected", FOLDERS or [SHARED / "none"], ids=lambda path: path.parent.name)
 def test_run_matches_cosivina(shared, expected, flags, tolerance, tmp_path):
     truth, overrides = np.load(expected), expected.with_name("overrides.json")
@@ -59,6 +63,20 @@ def test_run_matches_cosivina(shared, expected, flags, tolerance, tmp_path):
     for name in truth:
         assert ours[name].shape == truth[name].shape
         np.testing.assert_allclose(ours[name], truth[name], rtol=0, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("expected", FOLDERS or [SHARED / "none"], ids=lambda path: path.parent.name)
+def test_every_lane_of_a_sweep_matches_cosivina(shared, x64, expected):
+    truth, overrides = np.load(expected), expected.with_name("overrides.json")
+    changes = json.loads(overrides.read_text()) if overrides.exists() else []
+    model = dnf.load(expected.with_name("architecture.json")).set(
+        {f"{o['label']}.{o['param']}": o["value"] for o in changes}
+    )
+    names, times = [name for name in truth if name != "steps"], truth["steps"] * model.deltaT
+    levels = {path: [value] * 5 for path, value in model.parameters().items() if path.endswith(".h")}
+    runs = dnf.sweep(model, {}, times[-1], conditions=levels, record=names, times=times, chunk_size=5, backend="fused")
+    for name in names:
+        np.testing.assert_allclose(runs[name], np.stack([truth[name]] * 5), rtol=0, atol=1e-9, err_msg=name)
 
 
 def test_random_architectures_have_every_class():

@@ -97,13 +97,14 @@ def predictive_coding(courses, _):
 @pytest.mark.parametrize(
     "name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - {"__init__", "study", "speech"})
 )
-def test_example(name, request, tmp_path, monkeypatch, capsys):
+def test_example(name, request, tmp_path, monkeypatch, capsys, fallbacks):
     path, run, results = EXAMPLES / f"{name}.py", study.run, []
     if "dnf.dataset(" in path.read_text() or "corpus" in path.read_text():
         request.getfixturevalue("shared")
     monkeypatch.setattr(study, "run", lambda *arguments, **options: results.append(run(*arguments, **options)))
     monkeypatch.setattr(sys, "argv", [name, "--quick", f"--out={tmp_path / 'figure.png'}"])
     script = runpy.run_path(str(path), run_name="__main__")
+    assert not fallbacks
     assert any(map(str.isdigit, capsys.readouterr().out))
     assert matplotlib.image.imread(tmp_path / "figure.png").std() > 0.03
     if name in CHECKS:

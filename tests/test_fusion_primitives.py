@@ -264,7 +264,7 @@ CASES = {
     **{f"{op}_to": elementwise(getattr(primitives, f"{op}_to_p").bind, "fi", 2) for op in ("eq", "lt", "le")},
     "population_count": elementwise(lax.population_count, "iu"),
     "lgamma": elementwise(lambda x: lax.lgamma(jnp.round(x * 8) / 8), "f"),
-    "digamma": elementwise(lambda x: lax.digamma(jnp.round(x * 8) / 8), "f"),
+    "digamma": elementwise(lambda x: lax.digamma(jnp.round(x * 8) / 8 - 3 * (abs(x) < 0.5)), "f"),
     "not": elementwise(lax.bitwise_not, "iub"),
     "pow": elementwise(lax.pow, "f", 2),
     "atan2": elementwise(lax.atan2, "f", 2),
@@ -374,3 +374,10 @@ def test_functions_are_within_a_few_roundings_over_their_whole_range(x64, functi
     x = np.concatenate([sizes, -sizes]).astype(dtype)
     (ours,), _ = fused(function, [x])
     np.testing.assert_allclose(ours, truth(x.astype(float)), rtol=roundings * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_furthest_normal_draws_are_right_too(x64, dtype):
+    x = 1 - 2.0 ** -np.arange(1, np.finfo(dtype).nmant + 2)
+    (ours,), _ = fused(lax.erf_inv, [x.astype(dtype)])
+    np.testing.assert_allclose(ours, scipy.special.erfcinv(1 - x), rtol=100 * np.finfo(dtype).eps)

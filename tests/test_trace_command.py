@@ -28,8 +28,9 @@ def command(line):
     return CliRunner().invoke(main, ["trace", *shlex.split(line)])
 
 
+@pytest.mark.parametrize("backend", ["fused", "xla"])
 @pytest.mark.parametrize("name", CASES)
-def test_recorded_cases_equal_jtrace(shared, name):
+def test_recorded_cases_equal_jtrace(shared, name, backend):
     folder = shared / "reference/trace"
     case = json.loads((folder / "cases" / name / "case.json").read_text())
     expected = np.load(folder / "cases" / name / "expected.npz")
@@ -38,7 +39,7 @@ def test_recorded_cases_equal_jtrace(shared, name):
     options += [
         f"--input={case['input']} --cycles {case['cycles']} --lexicon '{folder / 'lexicons' / case['lexicon']}'"
     ]
-    assert command(f"{' '.join(options)} --x64 --out r.npz").exit_code == 0
+    assert command(f"{' '.join(options)} --x64 --backend {backend} --out r.npz").exit_code == 0
     result = np.load("r.npz")
     for layer in ("feature", "phoneme", "word"):
         assert len(result[layer]) == case["cycles"] + 1

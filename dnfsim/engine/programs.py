@@ -23,7 +23,7 @@ from dnfsim.fusion.graph import Unsupported
 from dnfsim.fusion.program import Program
 from dnfsim.fusion.translate import plain
 
-_KEPT_EQUATIONS = 80_000
+_KEPT_EQUATIONS = 50_000
 """In all kept programs together. XLA takes about one memory map for every three."""
 _LEAST_KEPT = 4
 _COMPILED = "/dnfsim/backend_compile_duration"
@@ -61,6 +61,8 @@ class Compiled:
                 self._fused, self._structure, backend = Program(traced.jaxpr), traced.out_tree, Backend("fused")
             except Unsupported as lacking:
                 backend = backend.without_fusion(lacking)
+            except Exception as error:  # the result does not depend on the back end, so a fault here need not cost it
+                backend = backend.without_fusion(f"this program, on which it fails with {error!r}")
         if self._fused is not None:
             jax.monitoring.record_event_duration_secs(_COMPILED, time.time() - began, fun_name=function.__name__)
             require_memory({"one call's working arrays": self._fused.scratch // working_type()().itemsize}, 1)

@@ -17,7 +17,7 @@ _DIRECT = "sub neg abs max min and or xor not eq ne lt le sqrt floor ceil sin co
 def convert(x: Array, dtype: Any) -> Array:
     """A float becomes the nearest integer that there is, towards 0; NaN becomes 0."""
     dtype = np.dtype(dtype)
-    if dtype.kind == "b":
+    if dtype.kind == "b" and x.dtype != dtype:
         return apply("ne", x, 0)
     if x.dtype.kind != "f" or dtype.kind == "f":
         return x.astype(dtype)
@@ -81,11 +81,7 @@ def _multiply(x: Array, y: Array, out_dtype: Any = None) -> Array:
     return x * y if out_dtype is None else convert(x, out_dtype) * convert(y, out_dtype)
 
 
-def _without_options(function: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda *operands, accuracy=None: function(*operands)
-
-
-_PLAIN: dict[str, Callable[..., Array]] = {
+RULES: dict[str, Callable[..., Array]] = {
     **{name: functools.partial(apply, name) for name in _DIRECT.split()},
     **{name: getattr(functions, name) for name in ("exp", "expm1", "log", "log1p", "logistic", "tanh")},
     **{name: getattr(functions, name) for name in ("erf", "erfc", "erf_inv", "lgamma", "digamma")},
@@ -110,14 +106,10 @@ _PLAIN: dict[str, Callable[..., Array]] = {
     "shift_left": functools.partial(_shift, "shl", "u"),
     "shift_right_logical": functools.partial(_shift, "shr", "u"),
     "shift_right_arithmetic": functools.partial(_shift, "shr", "i"),
-}
-
-RULES: dict[str, Callable[..., Array]] = {
-    **{name: _without_options(function) for name, function in _PLAIN.items()},
     "mul": _multiply,
     "integer_pow": _integer_pow,
     "round": lambda x, rounding_method: apply("roundeven" if rounding_method else "round", x),
-    "convert_element_type": lambda x, new_dtype, **_: x if new_dtype == x.dtype else convert(x, new_dtype),
+    "convert_element_type": lambda x, new_dtype: convert(x, new_dtype),
     "bitcast_convert_type": _bitcast,
     "reduce_precision": _reduce_precision,
 }

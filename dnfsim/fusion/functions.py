@@ -47,7 +47,7 @@ def _fitted(function: Callable[[float], float], low: float, high: float, degree:
     middle, half = (low + high) / 2, (high - low) / 2
     points = chebyshev.chebpts1(8 * degree)
     series = chebyshev.chebfit(points, [function(middle + half * point) for point in points], degree)
-    return (chebyshev.cheb2poly(series) / half ** np.arange(degree + 1)).tolist()
+    return [float(own / half**power) for power, own in enumerate(chebyshev.cheb2poly(series))]
 
 
 def _approximation(function: Callable[[float], float], x: Array, low: float, high: float, *degrees: int) -> Array:

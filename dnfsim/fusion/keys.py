@@ -31,14 +31,16 @@ def _counted(keys: Array, shape: Sequence[int]) -> tuple[Array, Array]:
     return threefry(*words(keys, len(shape)), np.uint32(0), reshape(iota((count,), 0, WORD), tuple(shape)))
 
 
-def _bits(keys: Array, bit_width: int, shape: Sequence[int], **_: Any) -> Array:
+def _bits(keys: Array, bit_width: int, shape: Sequence[int], num_streams: int = 1) -> Array:
+    if num_streams != 1:
+        raise Unsupported
     high, low = _counted(keys, shape)
     if bit_width == 64:
         return high.astype(np.uint64) << 32 | low.astype(np.uint64)
     return (high ^ low).astype(f"u{bit_width // 8}")
 
 
-def _seed(seeds: Array, **_: Any) -> Array:
+def _seed(seeds: Array) -> Array:
     high = (seeds >> 32).astype(WORD) if seeds.dtype.itemsize == 8 else full(seeds.shape, 0, WORD)
     return joined([high, seeds.astype(WORD)])
 
@@ -46,6 +48,6 @@ def _seed(seeds: Array, **_: Any) -> Array:
 RULES: dict[str, Callable[..., Any]] = {
     "random_seed": _seed,
     "random_bits": _bits,
-    "random_split": lambda keys, shape, **_: joined(_counted(keys, shape)),
+    "random_split": lambda keys, shape: joined(_counted(keys, shape)),
     "random_fold_in": lambda keys, data: joined(threefry(*words(keys), np.uint32(0), data.astype(WORD))),
 }

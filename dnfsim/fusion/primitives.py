@@ -24,7 +24,7 @@ def _others(rank: int, *listed: Sequence[int]) -> list[int]:
     return [own for own in range(rank) if not any(own in each for each in listed)]
 
 
-def _reshape(x: Array, new_sizes: Shape, dimensions: Any = None, **_: Any) -> Array:
+def _reshape(x: Array, new_sizes: Shape, dimensions: Any = None) -> Array:
     return arrays.reshape(x if dimensions is None else x.transpose(dimensions), tuple(new_sizes))
 
 
@@ -83,7 +83,7 @@ def _indexed(
     return place, shifts, valid
 
 
-def _gather(x: Array, indices: Array, dimension_numbers: Any, slice_sizes: Shape, mode: Any, **more: Any) -> Array:
+def _gather(x: Array, indices: Array, dimension_numbers: Any, slice_sizes: Shape, mode: Any, fill_value: Any) -> Array:
     numbers, shape = dimension_numbers, list(indices.shape[:-1])
     paired = dict(zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True))
     for place, own in zip(
@@ -93,20 +93,22 @@ def _gather(x: Array, indices: Array, dimension_numbers: Any, slice_sizes: Shape
     layout = numbers.offset_dims, numbers.start_index_map, numbers.collapsed_slice_dims, paired
     place, shifts, valid = _indexed(x, indices, tuple(shape), *layout)
     taken = arrays.gather(x, tuple(shape), place, shifts)
-    return where(valid, taken, more["fill_value"]) if mode == _Mode.FILL_OR_DROP else taken
+    return where(valid, taken, fill_value) if mode == _Mode.FILL_OR_DROP else taken
 
 
-def _scatter(combine: str, x: Array, indices: Array, updates: Array, dimension_numbers: Any, **more: Any) -> Array:
+def _scatter(
+    combine: str, x: Array, indices: Array, updates: Array, dimension_numbers: Any, mode: Any, update_jaxpr: Any
+) -> Array:
     numbers = dimension_numbers
-    if combine == "set" and more["update_jaxpr"] is not None:
+    if combine == "set" and update_jaxpr is not None:
         raise Unsupported
     paired = dict(zip(numbers.operand_batching_dims, numbers.scatter_indices_batching_dims, strict=True))
     layout = numbers.update_window_dims, numbers.scatter_dims_to_operand_dims, numbers.inserted_window_dims, paired
     place, shifts, valid = _indexed(x, indices, updates.shape, *layout)
-    return arrays.scatter(x, updates, place, shifts, combine, valid if more["mode"] == _Mode.FILL_OR_DROP else None)
+    return arrays.scatter(x, updates, place, shifts, combine, valid if mode == _Mode.FILL_OR_DROP else None)
 
 
-def _reduce(combine: str, x: Array, axes: Shape, **_: Any) -> Array:
+def _reduce(combine: str, x: Array, axes: Shape) -> Array:
     return reduce(combine, [x], _others(len(x.shape), axes))
 
 
@@ -126,7 +128,7 @@ def _cumulative(combine: str, x: Array, axis: int, reverse: bool) -> Array:
     return totals.transpose(np.argsort(order).tolist())
 
 
-def _dot(x: Array, y: Array, dimension_numbers: Any, preferred_element_type: Any, **_: Any) -> Array:
+def _dot(x: Array, y: Array, dimension_numbers: Any, preferred_element_type: Any) -> Array:
     """The result lies in memory as the operand that changes does, with the other's axes in place of those summed."""
     summed, shared = dimension_numbers
     dtype = np.dtype(preferred_element_type or x.dtype)
@@ -157,53 +159,8 @@ def _dot(x: Array, y: Array, dimension_numbers: Any, preferred_element_type: Any
     return reduce("add", factors, [order.index(label) for label in result])
 
 
-def _windows(
-    x: Array, filling: Any, axes: Sequence[int], sizes: Shape, strides: Shape, padding: Any, spread: Shape, gaps: Shape
-) -> Array:
-    """`x` with the position of a window along each of `axes`, and at the end the positions within the window."""
-    edges, rank = [(0, 0, 0)] * len(x.shape), len(x.shape)
-    for own, (before, after), between in zip(axes, padding, spread, strict=True):
-        edges[own] = before, after, between - 1
-    x = arrays.pad(x, literal(filling, x.dtype), edges)
-    shape, counters = [*x.shape, *sizes], list(identity(rank))
-    for number, (own, size, stride, gap) in enumerate(zip(axes, sizes, strides, gaps, strict=True)):
-        shape[own] = (x.shape[own] - (size - 1) * gap - 1) // stride + 1
-        counters[own] = axis(own) * stride + axis(rank + number) * gap
-    return x.view(shape, counters)
-
-
-def _reduce_window(combine: str, x: Array, **given: Any) -> Array:
-    names = "window_dimensions", "window_strides", "padding", "base_dilation", "window_dilation"
-    axes = list(range(len(x.shape)))
-    return reduce(combine, [_windows(x, neutral(combine, x.dtype), axes, *(given[name] for name in names))], axes)
-
-
-def _convolve(
-    x: Array, y: Array, dimension_numbers: Any, feature_group_count: int, batch_group_count: int, **given: Any
-) -> Array:
-    x, y = (
-        convert(a, given["preferred_element_type"] or x.dtype).transpose(spec)
-        for a, spec in zip((x, y), dimension_numbers, strict=False)
-    )
-    space, groups = len(x.shape) - 2, feature_group_count * batch_group_count
-    names = "window_strides", "padding", "lhs_dilation", "rhs_dilation"
-    x = _windows(x, 0, range(2, 2 + space), y.shape[2:], *(given[name] for name in names))
-    shape = (x.shape[0] // batch_group_count, groups, y.shape[0] // groups, y.shape[1], *x.shape[2:])
-    example, group, output, feature, *rest = identity(len(shape))
-    example += group * shape[0] * (batch_group_count > 1)
-    factors = [
-        x.view(shape, [example, feature + group * shape[3] * (feature_group_count > 1), *rest]),
-        y.view(shape, [group * shape[2] + output, feature, *rest[space:]]),
-    ]
-    total = reduce("add", factors, [0, 1, 2, *range(4, 4 + space)])
-    total = arrays.reshape(total, (shape[0], y.shape[0], *shape[4 : 4 + space]))
-    return total.transpose(np.argsort(dimension_numbers.out_spec).tolist())
-
-
 RULES: dict[str, Callable[..., Any]] = {
-    "broadcast_in_dim": lambda x, shape, broadcast_dimensions, **_: x.view(
-        shape, list(map(axis, broadcast_dimensions))
-    ),
+    "broadcast_in_dim": lambda x, shape, broadcast_dimensions: x.view(shape, list(map(axis, broadcast_dimensions))),
     "reshape": _reshape,
     "squeeze": lambda x, dimensions: x.transpose(_others(len(x.shape), dimensions)),
     "transpose": lambda x, permutation: x.transpose(permutation),
@@ -215,17 +172,15 @@ RULES: dict[str, Callable[..., Any]] = {
     "stack": lambda *pieces, axis: arrays.stack(pieces, axis),
     "tile": _tile,
     "pad": lambda x, filling, padding_config: arrays.pad(x, filling, padding_config),
-    "iota": lambda dtype, shape, dimension, **_: iota(tuple(shape), dimension, dtype),
+    "iota": lambda dtype, shape, dimension: iota(tuple(shape), dimension, dtype),
     "dynamic_slice": lambda x, *starts, slice_sizes: arrays.gather(x, slice_sizes, *_window(x, slice_sizes, starts)),
     "dynamic_update_slice": lambda x, new, *starts: arrays.scatter(x, new, *_window(x, new.shape, starts)),
     "gather": _gather,
     "scatter": functools.partial(_scatter, "set"),
     "dot_general": _dot,
-    "conv_general_dilated": _convolve,
     **{f"scatter-{op}": functools.partial(_scatter, op) for op in ("add", "sub", "mul", "min", "max")},
     **{f"reduce_{op}": functools.partial(_reduce, op) for op in ("and", "or", "xor")},
     **{f"reduce_{name}": functools.partial(_reduce, op) for name, op in _COMBINING.items()},
-    **{f"reduce_window_{name}": functools.partial(_reduce_window, _COMBINING[name]) for name in ("sum", "max", "min")},
     **{f"cum{name}": functools.partial(_cumulative, op) for name, op in _COMBINING.items()},
     **{f"arg{op}": functools.partial(_first_extreme, op) for op in ("max", "min")},
 }

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from dnfsim.fusion import control, elementwise, keys, primitives
+from dnfsim.fusion import control, elementwise, keys, primitives, windows
 from dnfsim.fusion.arrays import clip, constant, full, reduce, undefined, where
 from dnfsim.fusion.graph import BOOL, Array, Unsupported, leaf, live
 from dnfsim.fusion.indexing import identity
@@ -20,11 +20,15 @@ _WRITTEN_IN_JAX = {  # Equinox's, in the stages of Diffrax's solvers
     *("unvmap_all", "unvmap_any", "unvmap_max", "nonbatchable", "nondifferentiable_backward"),
     *("select_if_vmap", "maybe_set", "vprim"),
 }
+_HINTS = {  # parameters that change no result of ours
+    *("sharding", "out_sharding", "weak_type", "accuracy", "precision", "impl"),
+    *("indices_are_sorted", "unique_indices", "update_consts"),
+}
 _TYPES = {np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")}
 _MOST_CALLS = 12
 """Each call to XLA is compiled by itself. With more, XLA had better have the whole program."""
 _GENERATOR = "threefry2x32"
-RULES: dict[str, Callable[..., Any]] = elementwise.RULES | primitives.RULES | keys.RULES
+RULES: dict[str, Callable[..., Any]] = elementwise.RULES | primitives.RULES | windows.RULES | keys.RULES
 
 
 def is_key(value: Any) -> bool:
@@ -107,7 +111,7 @@ def _equation(equation: Any, operands: list[Array]) -> Sequence[Array]:
     if name in _CONTROL:
         return _CONTROL[name](operands, likes, **params)
     if name in RULES and all(each.dtype in _TYPES for each in (*operands, *likes)):
-        with contextlib.suppress(Unsupported):
+        with contextlib.suppress(Unsupported, TypeError):  # a newer JAX may have a parameter that the rule lacks
             return [each.broadcast(like.shape) for each, like in zip(_by_rule(equation, operands), likes, strict=True)]
     return control.call(name, jax.jit(functools.partial(_bind, equation)), operands, likes)
 
@@ -115,9 +119,11 @@ def _equation(equation: Any, operands: list[Array]) -> Sequence[Array]:
 def _by_rule(equation: Any, operands: list[Array]) -> Sequence[Array]:
     name, keyed = equation.primitive.name, [is_key(var.aval) for var in equation.invars]
 
+    params = {key: value for key, value in equation.params.items() if key not in _HINTS}
+
     def results(operands: list[Array]) -> Sequence[Array]:
-        made = RULES[name](*operands, **equation.params)
-        return made if equation.primitive.multiple_results else [made]
+        made = RULES[name](*operands, **params)
+        return [made] if isinstance(made, Array) else made
 
     if name in keys.RULES or not any(keyed):
         return results(operands)
