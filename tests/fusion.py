@@ -64,4 +64,4 @@ def left_to_xla(compiled):
 
 def loop_counts(statements):
     """Of each loop, with those inside it."""
-    return [(each.count, loop_counts(each.body)) for each in statements if isinstance(each, Repeat)]
+    return [(each.turns, loop_counts(each.body)) for each in statements if isinstance(each, Repeat)]

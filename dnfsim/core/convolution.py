@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
-from dnfsim.core.bands import band
+from dnfsim.core.bands import band, spectrum
 from dnfsim.core.parameters import Parameter
 from dnfsim.core.projection import FULL_PRECISION, multiply_along
 
@@ -141,8 +141,8 @@ def _hartley(taps: jax.Array, axes: Axes, dimension: int) -> Operator:
     count = period(axes[dimension])
     angles = 2 * np.pi / count * (np.outer(np.arange(count), np.arange(count)) % count)
     basis = (np.cos(angles) + np.sin(angles))[: axes[dimension].size]
-    spectrum = multiply_along(taps, np.cos(angles) / count, 0).reshape(-1, *[1] * (len(axes) - dimension - 1))
-    return lambda values: multiply_along(spectrum * multiply_along(values, basis, dimension), basis.T, dimension)
+    gains = (spectrum(taps, count) / count).reshape(-1, *[1] * (len(axes) - dimension - 1))
+    return lambda values: multiply_along(gains * multiply_along(values, basis, dimension), basis.T, dimension)
 
 
 def _bands_pay(bands: Sequence[int], own: Axes, terms: int, per_run: bool) -> bool:
@@ -164,8 +164,7 @@ def _waves(axis: Axis, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _gains(taps: jax.Array, count: int) -> jax.Array:
     """What symmetric taps multiply each of the `_waves` by, with the scale of the way there and back."""
     paired = np.where(2 * np.arange(count) % len(taps), 2.0, 1.0)
-    angles = 2 * np.pi / len(taps) * np.outer(np.arange(len(taps)), np.arange(count))
-    return multiply_along(taps, np.cos(angles) * paired / len(taps), 0)
+    return spectrum(taps, count) * paired / len(taps)
 
 
 def _banded(
@@ -209,8 +208,8 @@ def _spread(values: jax.Array, axes: Axes, dimensions: Sequence[int]) -> jax.Arr
 
 
 def _fourier(taps: jax.Array, axes: Axes, dimensions: Sequence[int]) -> Operator:
-    spectrum = jnp.fft.rfftn(_spread(taps, axes, dimensions), axes=dimensions)
+    gains = jnp.fft.rfftn(_spread(taps, axes, dimensions), axes=dimensions)
     crop = tuple(slice(axis.size) for axis in axes)
-    return lambda values: jnp.fft.irfftn(
-        spectrum * jnp.fft.rfftn(values, taps.shape, dimensions), taps.shape, dimensions
-    )[crop]
+    return lambda values: jnp.fft.irfftn(gains * jnp.fft.rfftn(values, taps.shape, dimensions), taps.shape, dimensions)[
+        crop
+    ]

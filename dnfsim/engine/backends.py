@@ -34,6 +34,10 @@ class Backend(NamedTuple):
         return {"backend": self.name, "backend_reason": self.reason}
 
 
+UNTOLD = Backend("")
+"""Inside a compiled program, which cannot know."""
+
+
 def backend_for(choice: str, *protocols: Protocol, adaptive: bool = False) -> Backend:
     """A user's choice, as far as it can be settled before anything is traced."""
     if choice not in _CHOICES:

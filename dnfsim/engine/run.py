@@ -10,7 +10,7 @@ import numpy as np
 from dnfsim.core.axes import Axes, describe
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import State, summary
-from dnfsim.engine.backends import Backend
+from dnfsim.engine.backends import UNTOLD, Backend
 
 DIVERGENCE_LIMIT = 1e9
 
@@ -67,7 +67,7 @@ class Run(eqx.Module):
     event: jax.Array
     axes: tuple[tuple[str, Axes], ...] = eqx.field(static=True)
     recorded: tuple[str, ...] = eqx.field(static=True)
-    backend: Backend | None = eqx.field(static=True, default=None)
+    backend: Backend = eqx.field(static=True, default=UNTOLD)
 
     def __getitem__(self, name: str) -> jax.Array:
         if name not in self.values:

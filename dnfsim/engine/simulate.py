@@ -81,7 +81,7 @@ def simulate(
     if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
         check_values(model, step=step)
     parts = packed_model, protocol, pack(_FRESH if start is None else as_start(start))
-    (layouts, numbers), key = zip(*parts, strict=True), _key_data(seed)
+    layouts, numbers, key = tuple(p.layout for p in parts), tuple(p.numbers for p in parts), _key_data(seed)
     static, chosen = (layouts, frozenset(varied)), backend_for(backend, adaptive=adaptive)
     if is_traced():
         run = _traced_run(static, numbers, key)

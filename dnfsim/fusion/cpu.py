@@ -43,14 +43,14 @@ class Module:
 
     Attributes:
         work: About how many operations the functions do.
-        table: For each address, the array and the element. The first is a byte that stops the loops once it is set.
+        table: For each address, the array and the element. Before these comes that of a byte which stops the loops.
     """
 
     def __init__(self, target: Target) -> None:
         self._target = target
         self._names: dict[tuple[Nest, bool], str] = {}
         self._texts = ["attributes #0 = { nounwind noinline }\n"]
-        self.table: list[tuple[Node | None, int]] = [(None, 0)]
+        self.table: list[tuple[Node, int]] = []
         self.work = 0
 
     def text(self) -> str:
@@ -75,18 +75,18 @@ class Module:
 
     def _address(self, function: Function, node: Node) -> str:
         self.table.append((node, 0))
-        return function.array(len(self.table) - 1)
+        return function.array(len(self.table))
 
     def _statements(self, function: Function, statements: Sequence[Statement], turns: int) -> None:
         for each in statements:
             if isinstance(each, Compute):
                 self.work += (work := turns * math.prod(each.nest.sizes) * len(each.nest.values))
                 name = self._nest(each.nest, work >= _HOT)
-                arrays = function.name(f"getelementptr ptr, ptr %arrays, i64 {len(self.table)}")
+                arrays = function.name(f"getelementptr ptr, ptr %arrays, i64 {1 + len(self.table)}")
                 function.say(f"call void @{name}(ptr {arrays})")
                 self.table += each.arrays
             elif isinstance(each, Repeat):
-                self._repeat(function, each, turns * (each.count or USUAL_TURNS))
+                self._repeat(function, each, turns * (each.turns or USUAL_TURNS))
             elif isinstance(each, Choose):
                 chosen = function.load(self._address(function, each.number), INT)
                 for place, arm in enumerate(each.arms):
@@ -95,7 +95,7 @@ class Module:
 
     def _repeat(self, function: Function, loop: Repeat, turns: int) -> None:
         label = function.label()
-        with function.loop(number(loop.count or _ENDLESS, LONG)) as counter:
+        with function.loop(number(loop.turns or _ENDLESS, LONG)) as counter:
             stopped = Code(function.name(f"load volatile i8, ptr {function.array(0)}"), np.dtype(np.uint8))
             with function.when(function.convert(stopped, BOOL)):
                 function.say(f"br label %stop\n{function.label()}:")

@@ -201,8 +201,10 @@ class NestEmitter:
         for place, store in enumerate(nest.stores):
             points = list(self._points(block, range(len(nest.sizes))))
             if store.value in self._deferred:  # only the factor with fewer values need stay in registers
-                factors = nest.values[store.value].operands
-                many = max(factors, key=lambda each: len({self._key(each, point) for point in points}))
+                many = max(
+                    nest.values[store.value].operands,
+                    key=lambda each: len({self._key(each, point) for point in points}),
+                )
                 points.sort(key=functools.partial(self._key, many))
             for point in points:
                 if not store.reduces:

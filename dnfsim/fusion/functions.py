@@ -184,7 +184,7 @@ def digamma(x: Array) -> Array:
     """The derivative of `lgamma`."""
     z, steps, small = _raised(x)
     series = _polynomial(1 / (z * z), [0, *(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))])
-    value = log(z) - 0.5 / z - series - where(small, sum(1 / step for step in steps), 0)  # type: ignore[arg-type]
+    value = log(z) - 0.5 / z - series - where(small, sum(1 / step for step in steps), 0)
     part = x - apply("roundeven", x)
     cotangent = where(apply("eq", part, 0), np.nan, _half_turn_sine(0.5 - abs(part)) / _half_turn_sine(part))
     return _unless(x < 0.5, value - math.pi * cotangent, value)

@@ -13,9 +13,11 @@ from dnfsim.fusion.graph import Array, Unsupported
 WORD = np.dtype(np.uint32)
 
 
-def words(keys: Array, more: int = 0) -> list[Array]:
+def words(keys: Array, more: int = 0) -> tuple[Array, Array]:
     """The keys' two words, with `more` axes of size 1 after their own."""
-    return [reshape(part(keys, len(keys.shape) - 1, word), keys.shape[:-1] + (1,) * more) for word in range(2)]
+    *shape, _ = keys.shape
+    first, second = (reshape(part(keys, len(shape), word), (*shape, *[1] * more)) for word in range(2))
+    return first, second
 
 
 def joined(pair: Sequence[Array]) -> Array:

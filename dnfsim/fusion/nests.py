@@ -91,7 +91,7 @@ class NestWriter:
                 reduced = tuple(own for own in range(len(sizes)) if own not in axes_in(node.place))
                 value = self._add(Value("mul", node.dtype, (first, *rest))) if rest else first
                 stores.append(Store(value, *self._element(node, node.place), node.detail, True))
-                limit = node.limit and self._read(node.limit, here)
+                limit = self._read(node.limit, here) if node.limit else None
             else:
                 element = self._element(node, composed(node.place, (*here, *_offsets(rest[1:]))))
                 stores.append(Store(first, *element, node.detail, False, None if node.operands[1].value else rest[0]))
@@ -153,8 +153,8 @@ def _offsets(values: Sequence[int]) -> Iterator[Index]:
 
 def _with_fewest_axes(nest: Nest) -> Nest:
     """Two neighbouring axes become one if every array lies that way."""
-    steps = [dict(each.at.terms) for each in (*nest.values, *nest.stores) if each.at.terms]
-    sizes, numbers = list[int](), {}
+    steps = [dict(value.at.terms) for value in nest.values] + [dict(store.at.terms) for store in nest.stores]
+    sizes, numbers = list[int](), dict[int, int]()
     for own, size in enumerate(nest.sizes):
         alike = own and (own in nest.reduced) == (own - 1 in nest.reduced) and nest.limit is None
         if alike and all(each.get(own - 1, 0) == size * each.get(own, 0) for each in steps):

@@ -27,9 +27,9 @@ class Compute(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """The body runs `count` times, or as long as `going` holds true."""
+    """The body runs `turns` times, or as long as `going` holds true."""
 
-    count: int | None
+    turns: int | None
     counter: Node
     going: Node | None
     body: list["Statement"]

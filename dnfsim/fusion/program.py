@@ -48,11 +48,11 @@ class Program:
         self._library = native.Library(module.text(), target)
         self._stretches = [self._library.function(each) if isinstance(each, str) else each for each in stretches]
         # An address is that of a block of memory, plus some bytes. The blocks are the flag, the scratch and these.
-        self._apart = list({node: None for node, _ in module.table if node and node not in self.plan.places})
+        self._apart = list({node: None for node, _ in module.table if node not in self.plan.places})
         numbers = {node: place for place, node in enumerate(self._apart, 2)}
-        self._blocks = np.array([0, *(numbers.get(node, 1) for node, _ in module.table[1:])])
+        self._blocks = np.array([0, *(numbers.get(node, 1) for node, _ in module.table)])
         self._bytes = np.array(
-            [0, *(self.plan.places.get(n, 0) + first * n.dtype.itemsize for n, first in module.table[1:])]
+            [0, *(self.plan.places.get(n, 0) + first * n.dtype.itemsize for n, first in module.table)]
         )
         with Scope().entered():
             self._out_shapes = [room_for(aval).shape for aval in self._out_avals]

@@ -96,7 +96,7 @@ def _cost(node: Node, costs: dict[Node, float]) -> float:
         return 0
     large = _large_operands(node)
     if node.op == "copy" or (node.op == "gather" and not any(shift.index for shift in node.operands[1:])):
-        own = 0
+        own = 0.0
     else:
         own = 1 if node.op in _CHEAP or node.op == "gather" else math.inf
     return math.inf if len(large) > 1 else own + sum(costs[each] for each in large if each.scope is node.scope)

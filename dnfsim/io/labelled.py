@@ -33,7 +33,7 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
         for name, own in run.axes
     }
     variables["status"] = (list(batch), status_words(run.status))
-    return xr.Dataset(variables, coordinates, run.backend and run.backend.record())
+    return xr.Dataset(variables, coordinates, run.backend.record())
 
 
 def require_distinct(names: list[Any]) -> None:
