@@ -239,3 +239,13 @@ model = ring()
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+def test_xla_has_a_large_run_that_would_leave_many_cores_idle(monkeypatch):
+    monkeypatch.setattr("dnfsim.engine.backends.lanes", lambda: 8)
+    large = dnf.Network({"u": dnf.Field(dnf.Axis("x", 70_000))})
+    assert "many cores" in dnf.simulate(large, 1).backend.reason
+    assert (
+        dnf.simulate(small_field(), 1).backend.name == dnf.simulate(large, 1, backend="fused").backend.name == "fused"
+    )
+    assert [dnf.sweep(large, {}, 1, repeats=count).attrs["backend"] for count in (2, 3)] == ["xla", "fused"]

@@ -115,18 +115,21 @@ def test_a_run_that_diverges_changes_no_bit_of_another(shape, runs):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("rule", ["rx,xy->ry", "rxz,xy->ryz", "rzx,yx->rzy", "rx,rxy->ry"])
+@pytest.mark.parametrize(
+    "rule", ["rx,xy->ry", "rxz,xy->ryz", "rzx,yx->rzy", "rx,rxy->ry", "rzx,zxwy->rwy", "rwz,wzy->ry", "rxz,vwx->rvzw"]
+)
 @pytest.mark.parametrize("runs", [1, 19])
 def test_passing_over_zeros_changes_no_product(shape, rule, runs):
-    rng, sizes = np.random.default_rng(0), {"r": runs, "x": 53, "y": 53, "z": 5}
+    rng, sizes = np.random.default_rng(0), {"r": runs, "x": 53, "y": 53, "z": 5, "w": 7, "v": 2}
     state, weights = (
-        rng.normal(size=[sizes[name] for name in own]).astype("f4") for own in rule[:-3].strip("->").split(",")[:2]
+        rng.normal(size=[sizes[name] for name in own]).astype("f4") for own in rule.split("->")[0].split(",")
     )
 
     def function(state, weights):
-        return lax.fori_loop(0, 2, lambda i, u: jnp.einsum(rule, u, weights), state)
+        return lax.map(lambda gain: jnp.einsum(rule, gain * state, weights), np.float32([0.1, -0.2]))
 
-    for mask in (banded(53, 4), np.zeros((53, 53), "f4"), np.full((53, 53), 0.1, "f4")):
+    for share in (0.0, 0.03, 1.0):
+        mask = rng.random(weights.shape) < share
         assert_as_xla(function, state, weights * mask, target=shaped_like(shape))
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.extend.core
 
 from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.engine.devices import on_cpu
+from dnfsim.engine.devices import Footprint, lanes, on_cpu
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.steppers import Adaptive
 
@@ -15,6 +15,8 @@ Choice = Literal["auto", "fused", "xla"]
 """`"fused"` is our own native code, and `"xla"` is JAX's compiler. `"auto"` takes the first wherever it can."""
 
 _CHOICES = ("auto", "fused", "xla")
+_LARGE_ARRAY = 2**16
+_IDLE = 4  # on two cores, the fused back end is still as fast on one
 
 
 class Backend(NamedTuple):
@@ -28,6 +30,12 @@ class Backend(NamedTuple):
         if self.name == "fused":
             raise ModelError(f"The fused back end does not serve {lacking}. Choose the back end 'auto' or 'xla'.")
         return self if self.name == "xla" else Backend("xla", f"the fused back end does not serve {lacking}")
+
+    def for_runs(self, count: int, run: Footprint) -> "Backend":
+        """Native code gives a run one core, whereas XLA can share each operation on a large array among them all."""
+        if self.name == "auto" and run.array >= _LARGE_ARRAY and lanes() >= _IDLE * count:
+            return Backend("xla", "it shares a few large runs among many cores")
+        return self
 
     def record(self) -> dict[str, str]:
         """For a result's attributes."""

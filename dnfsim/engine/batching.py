@@ -65,10 +65,10 @@ class RowProgram:
 
     def chunk_size(self, rows: Rows, count: int, run: Footprint, asked: int | None = None) -> int:
         """What `choose_chunk` gives for the back end that serves. That is known only once it has compiled."""
+        self.backend = self.backend.for_runs(-(-count // jax.process_count()), run)
+        hoped = choose_chunk(count, run, self.backend, asked)  # in every process, since they agree on it
         if self.backend.name != "xla":
-            self._compiled(
-                next(iter(self._locks)), _chunk(rows, count, choose_chunk(count, run, self.backend, asked), 0)
-            )
+            self._compiled(next(iter(self._locks)), _chunk(rows, count, hoped, 0))
         return choose_chunk(count, run, self.backend, asked)
 
     def own_chunks(self, rows: Rows, count: int, size: int, numbers: Iterable[int]) -> Iterator[Any]:

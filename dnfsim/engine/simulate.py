@@ -14,6 +14,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import working_type
 from dnfsim.engine.backends import Choice, backend_for, is_traced
+from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Layout, Packed, pack, unpack
 from dnfsim.engine.programs import program_for
@@ -30,6 +31,7 @@ class _Plan(NamedTuple):
     protocol: Packed
     step: float
     adaptive: bool
+    run: Footprint
     kinds: dict[str, list[int]] | None
 
 
@@ -76,13 +78,13 @@ def simulate(
     """
     packed_model = pack(model)
     request = {"duration": duration, "dt": dt, "solver": solver, "record": record, "times": times, "measure": measure}
-    protocol, step, adaptive, kinds = _planned(model, packed_model, request)
+    protocol, step, adaptive, size, kinds = _planned(model, packed_model, request)
     singles = packed_model.numbers[0]
     if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
         check_values(model, step=step)
     parts = packed_model, protocol, pack(_FRESH if start is None else as_start(start))
     layouts, numbers, key = tuple(p.layout for p in parts), tuple(p.numbers for p in parts), _key_data(seed)
-    static, chosen = (layouts, frozenset(varied)), backend_for(backend, adaptive=adaptive)
+    static, chosen = (layouts, frozenset(varied)), backend_for(backend, adaptive=adaptive).for_runs(1, size)
     if is_traced():
         run = _traced_run(static, numbers, key)
     else:
@@ -113,11 +115,9 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
         for place, entry in ((place, entry) for place, entry in enumerate(known) if entry.kind):
             kinds.setdefault(str(entry.kind), []).append(place)
         singles_only = len(known) == len(packed.numbers[0]) and not any(entry.most for entry in known)
+        adaptive = isinstance(protocol.stepper, Adaptive)
         planned = _Plan(
-            pack(protocol),
-            protocol.solver_step,
-            isinstance(protocol.stepper, Adaptive),
-            kinds if singles_only else None,
+            pack(protocol), protocol.solver_step, adaptive, footprint(model), kinds if singles_only else None
         )
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()

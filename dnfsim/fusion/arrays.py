@@ -89,7 +89,11 @@ def gather(source: Array, shape: Shape, place: Sequence[Index], shifts: Sequence
     """`source[place]` at each position of `shape`. The shifts are the place's offsets, and must keep it inside."""
     place, shifts = _settled(place, shifts, shape)
     index = composed(source.index, place)
-    if min(axes_in(index), default=0) >= 0:
+    used = sorted((own for own in axes_in(index) if own < 0), reverse=True)
+    if len(used) < len(shifts):  # the source is broadcast along some
+        numbers = [axis(-1 - used.index(own)) if own in used else ZERO for own in range(-len(shifts), 0)]
+        index, shifts = composed(index, (*identity(len(shape)), *numbers)), [shifts[-1 - own] for own in used]
+    if not shifts:
         return source.node.whole.view(shape, index)
     return mapped("gather", source.dtype, [Array(source.node, shape, index), *shifts])
 

@@ -1,7 +1,7 @@
 """Products with a matrix that stays the same throughout a loop pass over its zeros, such as those beyond a window.
 
-The matrix is cut into blocks along its free axis. Before the loop, each block lists the places along the summed
-axis at which it is not all 0, and then the others. Those are needed only for `0 * inf`, which is NaN.
+The matrix is cut into blocks along one of the result's axes. Before the loop, each block lists the terms of the sum
+for which it is not all 0, and then the others. Those are needed only for `0 * inf`, which is NaN.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from dnfsim.fusion import control
 from dnfsim.fusion.arrays import full, gather, iota, reduce, scatter, undefined, where
 from dnfsim.fusion.graph import INT, Array, Node, apply, live
-from dnfsim.fusion.indexing import axes_in, axis, composed, identity
+from dnfsim.fusion.indexing import axes_in, axis, composed, identity, offsets, renumbered
 
 _SHORTEST = 32
 _DENSE = 0.6
@@ -21,15 +21,16 @@ _DENSE = 0.6
 def skip_zeros(outputs: Sequence[Array], vector_bytes: int, registers: int) -> None:
     """Rewrite the products that may gain. The graph changes in place."""
     for node in live(outputs):
-        if node.op != "reduce" or len(node.operands) != 2 or len(node.domain) != len(node.shape) + 1:
+        if node.op != "reduce" or len(node.operands) != 2 or math.prod(node.domain) < _SHORTEST * math.prod(node.shape):
             continue
-        (summed,) = set(range(len(node.domain))).difference(axes_in(node.place or ()))
+        kept = axes_in(node.place or ())
         for matrix, values in (node.operands, node.operands[::-1]):
-            free = [own for own in axes_in(matrix.index) if own not in axes_in(values.index)]
-            if len(free) == 1 and node.domain[summed] >= _SHORTEST and _may_be_sparse(matrix.node, node):
+            free = [own for own in kept if own in axes_in(matrix.index) and own not in axes_in(values.index)]
+            if free and _may_be_sparse(matrix.node, node):
                 node.scope.known.clear()
-                lanes = vector_bytes // node.dtype.itemsize
-                _rewrite(node, matrix, values, free[0], summed, _block(node, free[0], lanes, registers))
+                _rewrite(
+                    node, matrix, values, free, _block(node, free[-1], vector_bytes // node.dtype.itemsize, registers)
+                )
                 break
 
 
@@ -39,63 +40,57 @@ def _may_be_sparse(matrix: Node, product: Node) -> bool:
     return fixed and (matrix.op != "constant" or np.count_nonzero(matrix.detail) < _DENSE * matrix.detail.size)
 
 
-def _block(product: Node, free: int, lanes: int, registers: int) -> int:
-    """As much of the free axis as the registers can sum at once, beside the other axes."""
-    size, others = product.domain[free], math.prod(product.shape) // product.domain[free]
-    if axes_in(product.place or ())[-1] == free:
+def _block(product: Node, cut: int, lanes: int, registers: int) -> int:
+    """As much of an axis as the registers can sum at once, beside the other axes."""
+    size, others = product.domain[cut], math.prod(product.shape) // product.domain[cut]
+    if axes_in(product.place or ())[-1] == cut:
         return min(size, lanes * (2 if others >= 4 else 4))
     most = 6 if others >= lanes * (2 if registers <= 16 else 4) else 12
     return math.ceil(size / math.ceil(size / most))
 
 
-def _rewrite(node: Node, matrix: Array, values: Array, free: int, summed: int, block: int) -> None:
-    """The product gets an axis for the blocks before its own, and `free` then runs within a block."""
-    size, length, rank = node.domain[free], node.domain[summed], len(node.domain)
-    blocks = math.ceil(size / block)
-    domain = (blocks, *(block if own == free else n for own, n in enumerate(node.domain)))
-    counters = list(identity(rank + 1)[1:])
+def _rewrite(node: Node, matrix: Array, values: Array, free: list[int], block: int) -> None:
+    """The domain becomes the blocks, the result's axes, and the terms. The last `free` axis runs within a block."""
+    sizes, kept, cut = node.domain, axes_in(node.place or ()), free[-1]
+    summed = [own for own in range(len(sizes)) if own not in kept]
+    terms = math.prod(sizes[own] for own in summed)
+    domain = (math.ceil(sizes[cut] / block), *(block if own == cut else sizes[own] for own in kept), terms)
+    counters, within, last = list(renumbered(len(sizes), [-1, *kept])), 1 + kept.index(cut), len(domain) - 1
+    listed = [0, *(1 + kept.index(own) for own in free[:-1]), last]
+    layout = [*listed, *(own for own in range(len(domain)) if own not in listed)]
 
-    def along(own: int, index: Array, source: Array) -> Array:
-        place = [axis(-1) if each == own else counter for each, counter in enumerate(counters)]
-        return gather(source, domain, place, [index])
+    def at(source: Array, term: Array) -> Array:
+        """An operand over the new domain. It lies in memory in the order in which it is read."""
+        shifts, place = [apply("min", iota(domain, 0) * block + iota(domain, within), sizes[cut] - 1)], list(counters)
+        place[cut] = axis(-1)
+        for own in reversed(summed):
+            shifts.append(term if own == summed[0] else apply("rem", term, sizes[own]))
+            place[own], term = axis(-len(shifts)), apply("div", term, sizes[own])
+        shifts = [each.transpose(layout) for each in shifts]
+        turned = composed(place, renumbered(len(domain), layout) + offsets(len(shifts)))
+        return gather(source, shifts[0].shape, turned, shifts).transpose(np.argsort(layout).tolist())
 
-    rows = apply("min", iota(domain, 0) * block + iota(domain, free + 1), size - 1)
-    blocked = along(free, rows, matrix)
-    used = reduce("or", [_compact(apply("ne", blocked, 0), keep=(0, summed + 1))], [0, summed + 1])
+    nonzero = apply("ne", at(matrix, iota(domain, last)), 0)
+    spread = [size if own in (*listed, *axes_in(nonzero.index)) else 1 for own, size in enumerate(domain)]
+    used = reduce("or", [nonzero.view(spread, identity(len(domain)))], listed)
     with used.node.scope.entered():
         order, count = _used_first(used)
-    places = order.view(domain, [axis(0), axis(summed + 1)])
-    both = [axis(-1) if own == free else axis(-2) if own == summed else each for own, each in enumerate(counters)]
-    layout = [0, summed + 1, *(own + 1 for own in range(rank) if own != summed)]
-    packed = gather(
-        matrix,
-        tuple(domain[own] for own in layout),
-        composed(tuple(both), [*(axis(layout.index(own)) for own in range(rank + 1)), axis(-2), axis(-1)]),
-        [rows.transpose(layout), places.transpose(layout)],
-    ).transpose(np.argsort(layout).tolist())
-    finite = reduce("add", [values.node.whole * 0], []) < 1
-    counters[free] += axis(0) * block
-    node.place, node.domain = composed(node.place or (), counters), domain
-    node.shape = tuple(index.span(domain)[1] + 1 for index in node.place)
-    counters[free] = axis(free + 1)
-    node.operands = packed, along(summed, places, values)
-    node.limit = where(finite, count, length).view(domain, [axis(0)])
+    order, count = (each.view(domain, list(map(axis, listed))) for each in (order, count))
+    node.operands = at(matrix, order), at(values, order)
+    node.limit = where(reduce("add", [values.node.whole * 0], []) < 1, count, terms)
+    counters[cut] += axis(0) * block
+    node.place = composed(node.place or (), counters)
+    node.domain, node.shape = domain, tuple(index.span(domain)[1] + 1 for index in node.place)
 
 
-def _compact(array: Array, keep: Sequence[int]) -> Array:
-    """With size 1 along the axes that it is only broadcast over."""
-    used = {*axes_in(array.index), *keep}
-    return array.view([size if own in used else 1 for own, size in enumerate(array.shape)], identity(len(array.shape)))
-
-
-def _used_first(used: Array) -> tuple[Array, Array]:
+def _used_first(used: Array) -> list[Array]:
     """For each row, the numbers of its columns with the true ones first; and how many those are."""
-    rows, columns = used.shape
+    rows, columns = used.shape[:-1], used.shape[-1]
+    place = [*identity(len(rows)), axis(-1)]
 
     def turn(column: Array, order: Array, count: Array) -> list[Array]:
-        here = gather(used, (rows,), [axis(0), axis(-1)], [column])
-        place = where(here, count, columns - 1 - column + count)
-        return [scatter(order, column.broadcast((rows,)), [axis(0), axis(-1)], [place]), count + here.astype(INT)]
+        here = gather(used, rows, place, [column])
+        goes_to = where(here, count, columns - 1 - column + count)
+        return [scatter(order, column.broadcast(rows), place, [goes_to]), count + here.astype(INT)]
 
-    order, count = control.loop(columns, [undefined(used.shape, INT), full((rows,), 0, INT)], turn)
-    return order, count
+    return control.loop(columns, [undefined(used.shape, INT), full(rows, 0, INT)], turn)
