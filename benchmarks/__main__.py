@@ -10,17 +10,19 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import fields, growth, machine, report, trace, wolves
+from benchmarks import fields, growth, machine, models, report, trace, wolves
 from benchmarks.workload import Builder, measure
 
-_REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 WORKLOADS: dict[str, Builder] = {
+    "noisy-sweep": functools.partial(fields.sweep, "noisy-ring"),
+    "noisy-gradient": fields.gradients,
     "ring": functools.partial(fields.one_run, "ring"),
     "ring-sweep": functools.partial(fields.sweep, "ring"),
     "sheet": functools.partial(fields.one_run, "sheet"),
     "sheet-sweep": functools.partial(fields.sweep, "sheet"),
     "million": fields.million,
-    "trace": trace.every_word,
+    "trace": functools.partial(trace.every_word, ()),
+    "trace-gradient": functools.partial(trace.every_word, models.TRACE_FREE),
     "wolves": wolves.participants,
 }
 OTHERS = {"tenfold": growth.tenfold, "gradients": growth.gradients, "starts": growth.starts}
@@ -33,8 +35,8 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=7, help="timings of each contestant")
     parser.add_argument("--quick", action="store_true", help="tiny sweeps, to try the benchmark itself")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"), help="the folder for the results")
-    parser.add_argument("--lexicon", type=Path, default=_REFERENCE / "trace/lexicons/slex.jt", help="for TRACE")
-    parser.add_argument("--wolves", type=Path, default=_REFERENCE / "cosivina/presets/wolves/architecture.json")
+    parser.add_argument("--lexicon", type=Path, default=models.LEXICON, help="for TRACE")
+    parser.add_argument("--wolves", type=Path, default=models.WOLVES)
     parser.add_argument("--cosivina", type=Path, metavar="FOLDER", help="a checkout of cosivina_python")
     parser.add_argument("--cosivina-python", default=sys.executable, help="a Python that has numba and SciPy")
     parser.add_argument("--c-trace", type=Path, metavar="PROGRAM", help="C TRACE, for 33 slices and a spread of 6")
@@ -61,7 +63,7 @@ def main() -> None:
     results: dict[str, Any] = {"machine": hardware, "workloads": {}, "others": {}}
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.names or [n for n in (*WORKLOADS, *OTHERS) if n != "million" or not hardware["cpu"]]:
-        needed = {"trace": options.lexicon, "wolves": options.wolves}.get(name)
+        needed = {"trace": options.lexicon, "wolves": options.wolves}.get(name.partition("-")[0])
         if needed and not needed.exists():
             print(f"{name}: not measured, since there is no {needed}. See --help.")
         elif name in WORKLOADS:

@@ -19,11 +19,13 @@ class Field:
 
     Attributes:
         inputs: The amplitude at each position, which is the same along all axes.
+        noise: The strength of white noise.
     """
 
     shape: tuple[int, ...]
     inputs: dict[int, float]
     global_inhibition: float
+    noise: float = 0.0
 
     @property
     def dimensions(self) -> tuple[int, ...]:
@@ -44,6 +46,7 @@ class Field:
 
 
 RING = Field((101,), {29: 6.0, 69: 5.5}, 0.1)
+NOISY_RING = dataclasses.replace(RING, noise=1.0)
 SHEET = Field((101, 101), {50: 6.0}, 0.005)
 
 
@@ -51,26 +54,35 @@ def numpy_loop(field: Field, excitation: np.ndarray, width: np.ndarray) -> np.nd
     """In float64, on one core."""
     kernels = np.array([field.kernel(np, field.squares(0), *own) for own in zip(excitation, width, strict=True)])
     spectra, drive, u = np.fft.rfftn(kernels, axes=field.dimensions), field.drive(), np.full(kernels.shape, -5.0)
+    rng = np.random.default_rng(0)
     for _ in range(STEPS):
         firing = np.fft.rfftn(1 / (1 + np.exp(-4 * u)), axes=field.dimensions)
-        u += (drive - u + np.fft.irfftn(spectra * firing, field.shape, field.dimensions)) / 20
+        noise = field.noise * rng.standard_normal(u.shape) if field.noise else 0
+        u += (drive + noise - u + np.fft.irfftn(spectra * firing, field.shape, field.dimensions)) / 20
     return u
 
 
 def plain_jax(field: Field) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """`jit(vmap(diffeqsolve))`."""
 
-    def final_state(excitation: jax.Array, width: jax.Array) -> jax.Array:
+    def final_state(excitation: jax.Array, width: jax.Array, key: jax.Array) -> jax.Array:
         spectrum, drive = jnp.fft.rfftn(field.kernel(jnp, field.squares(0), excitation, width)), field.drive()
 
-        def rate(t: object, u: jax.Array, args: object) -> jax.Array:
-            return (drive - u + jnp.fft.irfftn(spectrum * jnp.fft.rfftn(jax.nn.sigmoid(4 * u)), field.shape)) / 20
+        def rate(t: Any, u: jax.Array, args: object) -> jax.Array:
+            noise = (
+                field.noise * jax.random.normal(jax.random.fold_in(key, t.astype(int)), u.shape) if field.noise else 0
+            )
+            return (
+                drive + noise - u + jnp.fft.irfftn(spectrum * jnp.fft.rfftn(jax.nn.sigmoid(4 * u)), field.shape)
+            ) / 20
 
         term, start = diffrax.ODETerm(rate), jnp.full(field.shape, -5.0)
         return diffrax.diffeqsolve(term, diffrax.Euler(), 0, STEPS, 1, start, max_steps=STEPS).ys[0]
 
     compiled = jax.jit(jax.vmap(final_state))
-    return lambda excitation, width: np.asarray(compiled(excitation, width))
+    return lambda excitation, width: np.asarray(
+        compiled(excitation, width, jax.random.split(jax.random.key(0), len(width)))
+    )
 
 
 def pytorch(field: Field, excitation: np.ndarray, width: np.ndarray) -> np.ndarray:
@@ -85,5 +97,6 @@ def pytorch(field: Field, excitation: np.ndarray, width: np.ndarray) -> np.ndarr
         spectra, u = torch.fft.rfftn(kernels, dim=field.dimensions), torch.full_like(kernels, -5.0)
         for _ in range(STEPS):
             firing = torch.fft.rfftn(torch.sigmoid(4 * u), dim=field.dimensions)
-            u += (drive - u + torch.fft.irfftn(spectra * firing, field.shape, field.dimensions)) / 20
+            noise = field.noise * torch.randn_like(u) if field.noise else 0
+            u += (drive + noise - u + torch.fft.irfftn(spectra * firing, field.shape, field.dimensions)) / 20
         return u.cpu().numpy()

@@ -14,7 +14,6 @@ from dnfsim.models import standard
 
 Call = Callable[[], Any]
 _DECISION = ["u.noise.strength", "u.tau", "evidence.strength"]
-_TRACE = ["alpha_wp", "gamma_w", "decay_w", "alpha_pw"]
 _CIRCUIT = ["attention.kernel.excitation", "attention to transform.strength", "transform.beta", "normalised.beta"]
 
 
@@ -142,7 +141,7 @@ CALLS: dict[str, Callable[[], Call]] = {
     "ring": lambda: _sweep(standard.ring(), models.kernels(32), 500, "u"),
     "sheet": lambda: _sweep(standard.sheet(), models.kernels(4), 500, "u"),
     "trace": functools.partial(_trace, 212),
-    "trace-gradient": functools.partial(_trace, 32, _TRACE),
+    "trace-gradient": functools.partial(_trace, 32, models.TRACE_FREE),
     "cues": functools.partial(_circuit, 512),
     "cues-gradient": functools.partial(_circuit, 128, _CIRCUIT),
     "wolves": functools.partial(_wolves, 16),

@@ -19,7 +19,11 @@ def simulator(cv: Any, field: dict[str, Any], excitation: float, width: float) -
             sim.addElement(cv.GaussStimulus1D(f"at {site}", size, 5.0, height, site + 1.0))
         else:
             sim.addElement(cv.GaussStimulus2D(f"at {site}", size, 5.0, 5.0, height, site + 1.0, site + 1.0))
-    sim.addElement(cv.NeuralField("u", size, 20.0, -5.0, 4.0), [f"at {site}" for site in field["inputs"]])
+    inputs = [f"at {site}" for site in field["inputs"]]
+    if field["noise"]:
+        sim.addElement(cv.NormalNoise("noise", size, field["noise"]))
+        inputs.append("noise")
+    sim.addElement(cv.NeuralField("u", size, 20.0, -5.0, 4.0), inputs)
     if len(shape) == 1:
         kernel = cv.LateralInteractions1D("lateral", size, width, excitation, 10.0, 10.0, inhibition)
     else:

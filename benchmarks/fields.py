@@ -6,25 +6,24 @@ import dataclasses
 import functools
 import importlib.util
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 import dnfsim as dnf
 from benchmarks import baselines, machine, peers
 from benchmarks.baselines import STEPS
-from benchmarks.workload import OURS, Contestant, Workload, sample
+from benchmarks.models import EXCITATION, WIDTH, kernels, noisy_ring
+from benchmarks.workload import OURS, Contestant, Workload, exactly, sample
 from dnfsim.engine.devices import on_cpu
 from dnfsim.models import standard
 
-EXCITATION, WIDTH = "u.kernel.excitation", "u.kernel.excitation_width"
-
-_FIELDS = {"ring": (standard.ring, baselines.RING), "sheet": (standard.sheet, baselines.SHEET)}
-_SIDES = {"ring": (32, 256), "sheet": (4, 32)}  # of the grid, on a CPU and on an accelerator
-
-
-def grid(side: int) -> dict[str, np.ndarray]:
-    """The sweep's values: `side` strengths by `side` widths, so that each run has its own kernel."""
-    return {EXCITATION: np.linspace(10, 20, side), WIDTH: np.linspace(3, 5, side)}
+_FIELDS = {
+    "ring": (standard.ring, baselines.RING),
+    "noisy-ring": (noisy_ring, baselines.NOISY_RING),
+    "sheet": (standard.sheet, baselines.SHEET),
+}
+_SIDES = {"ring": (32, 256), "noisy-ring": (32, 256), "sheet": (4, 32)}  # of the grid, on a CPU and on an accelerator
 
 
 def _pairs(values: dict[str, np.ndarray]) -> np.ndarray:
@@ -43,19 +42,41 @@ def one_run(name: str, options: argparse.Namespace, stack: contextlib.ExitStack)
 
 def sweep(name: str, options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
     """The public `sweep`, labelling and all. Every contestant ends with the final states on the host."""
-    model, values = _FIELDS[name][0](), grid(2 if options.quick else _SIDES[name][not on_cpu()])
+    model, values = _FIELDS[name][0](), kernels(2 if options.quick else _SIDES[name][not on_cpu()])
     pairs = _pairs(values)
 
-    def ours() -> np.ndarray:
-        return dnf.sweep(model, values, STEPS, progress=False)["u"].to_numpy().reshape(pairs.shape[1], -1)
+    def ours(backend: Any = "auto") -> np.ndarray:
+        return (
+            dnf.sweep(model, values, STEPS, backend=backend, progress=False)["u"].to_numpy().reshape(pairs.shape[1], -1)
+        )
 
     contestants = _beside_others(ours, name, pairs, options, stack)
     return Workload(contestants, STEPS, lambda: machine.cost(model, values, STEPS, "u"))
 
 
+def gradients(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
+    """Each noisy run's highest activation, with its derivatives for the kernel's strength and width."""
+    model, values = noisy_ring(), kernels(2 if options.quick else 16)
+    pairs = _pairs(values)
+
+    def ours(backend: Any = "auto") -> np.ndarray:
+        runs = dnf.sweep(
+            model, values, STEPS, measure="max:u", sensitivities=list(values), backend=backend, progress=False
+        )
+        return runs[f"d(max:u)/d({EXCITATION})"].to_numpy().ravel()
+
+    rows = np.arange(pairs.shape[1])
+    contestants = {OURS: Contestant(ours, len(rows), lambda: (rows, exactly(ours)))}
+    if options.cosivina:  # by differences, for which it runs once more for each parameter
+        moved = np.concatenate([pairs.T + step for step in ([0, 0], [1e-3, 0], [0, 1e-3])])
+        call = peers.cosivina(options.cosivina_python, options.cosivina, baselines.NOISY_RING, moved, stack)
+        contestants["cosivina_python"] = Contestant(call, len(rows), None)
+    return Workload(contestants, STEPS, None)
+
+
 def million(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
     """A million runs of `ring`, keeping each one's highest activation."""
-    model, values, rows = standard.ring(), grid(1000), sample(10**6, 1024)
+    model, values, rows = standard.ring(), kernels(1000), sample(10**6, 1024)
     ours = Contestant(
         lambda: dnf.sweep(model, values, STEPS, measure="max:u", progress=False)["max:u"].to_numpy().ravel(),
         10**6,
@@ -65,7 +86,7 @@ def million(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workloa
 
 
 def _beside_others(
-    ours: Callable[[], np.ndarray],
+    ours: Callable[..., np.ndarray],
     name: str,
     pairs: np.ndarray,
     options: argparse.Namespace,
@@ -73,10 +94,12 @@ def _beside_others(
 ) -> dict[str, Contestant]:
     field, count, batch = _FIELDS[name][1], pairs.shape[1], _SIDES[name][0] ** 2
     rows = sample(count, batch)
-    truth = functools.cache(lambda: (rows, baselines.numpy_loop(field, *pairs[:, rows])))
+    exact = functools.cache(lambda: (rows, baselines.numpy_loop(field, *pairs[:, rows])))
+    # The others draw noise of their own, so with noise only ours can be checked.
+    truth = None if field.noise else exact
     few = pairs[:, sample(count, batch // 8)]
     contestants = {
-        OURS: Contestant(ours, count, truth),
+        OURS: Contestant(ours, count, truth or (lambda: (rows, exactly(ours)[rows]))),
         "plain JAX": Contestant(functools.partial(baselines.plain_jax(field), *pairs), count, truth),
         "NumPy loop": Contestant(functools.partial(baselines.numpy_loop, field, *few), few.shape[1], None),
     }
@@ -87,6 +110,6 @@ def _beside_others(
         own = field if name == "ring" else dataclasses.replace(field, shape=(100, 100))
         call = peers.cosivina(options.cosivina_python, options.cosivina, own, pairs.T[rows], stack)
         contestants["cosivina_python"] = Contestant(
-            call, len(rows), lambda: (np.arange(len(rows)), baselines.numpy_loop(own, *pairs[:, rows]))
+            call, len(rows), truth and (lambda: (np.arange(len(rows)), baselines.numpy_loop(own, *pairs[:, rows])))
         )
     return contestants

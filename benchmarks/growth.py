@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import dnfsim as dnf
-from benchmarks import fields, trace
+from benchmarks import fields, models, trace
 from benchmarks.timing import race, ratio, timed
 from dnfsim.engine.devices import on_cpu
 from dnfsim.models import standard
@@ -24,7 +24,7 @@ def tenfold(rounds: int) -> dict[str, float]:
     model, side = standard.ring(), 32 if on_cpu() else 256
 
     def sweep(steps: int, repeats: int) -> Callable[[], Any]:
-        return lambda: dnf.sweep(model, fields.grid(side), steps, measure="max:u", repeats=repeats, progress=False)
+        return lambda: dnf.sweep(model, models.kernels(side), steps, measure="max:u", repeats=repeats, progress=False)
 
     words = list(dnf.english_lexicon(2000).words[1000:1016])
     small, large = (trace.batch(dnf.english_lexicon(size), words, "max:word") for size in (2000, 20_000))
@@ -47,11 +47,11 @@ def tenfold(rounds: int) -> dict[str, float]:
 
 
 def gradients(rounds: int) -> dict[str, float]:
-    """A loss on `ring` with its gradient, in forward runs. In a batch, each run has its own kernel."""
+    """A loss on `ring` with its gradient under a `jit` of one's own, in forward runs. Each run has its own kernel."""
     everything = list(standard.ring().parameters())
     return {
         f"gradient of {runs} run{'s' * (runs > 1)} for {len(paths)} parameters": _gradient(runs, paths, 5 * rounds)
-        for paths in ([fields.EXCITATION, fields.WIDTH], everything)
+        for paths in ([models.EXCITATION, models.WIDTH], everything)
         for runs in (1, 64 if on_cpu() else 4096)
     }
 

@@ -24,10 +24,10 @@ def table(name: str, workload: dict[str, Any]) -> str:
             line += f"; from float64 {error['median']:.0e}, at worst {error['worst']:.0e}"
         lines.append(line)
     ours = workload["contestants"][OURS]
-    lines.append(
-        f"  {OURS} used {ours['peak_bytes'] / 1e9:.2f} GB at its peak, {ours['share_of_products']:.0%} of the "
-        f"matrix-product ceiling and {ours['share_of_memory']:.0%} of the memory ceiling"
-    )
+    lines.append(f"  {OURS} used {ours['peak_bytes'] / 1e9:.2f} GB at its peak")
+    if "share_of_products" in ours:
+        lines[-1] += f", {ours['share_of_products']:.0%} of the matrix-product ceiling"
+        lines[-1] += f" and {ours['share_of_memory']:.0%} of the memory ceiling"
     return "\n".join(lines)
 
 

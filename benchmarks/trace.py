@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,27 +15,32 @@ from benchmarks.workload import OURS, Contestant, Workload, exactly, sample
 CYCLES = 100
 
 
-def batch(lexicon: dnf.Lexicon, words: list[str], measure: str = "word") -> Callable[[], np.ndarray]:
-    """The final activations of the words, for each of some inputs."""
-    model = dnf.trace(lexicon)
-    inputs = [model.say(word) for word in words]
-    return lambda: dnf.sweep(model, {"input": inputs}, CYCLES, measure=measure, progress=False)[measure].to_numpy()
+def batch(
+    lexicon: dnf.Lexicon, words: list[str], measure: str = "word", paths: Sequence[str] = ()
+) -> Callable[..., np.ndarray]:
+    """A measure of the words at the end, or its derivative for the first path, for each of some inputs."""
+    model, name = dnf.trace(lexicon), f"d({measure})/d({paths[0]})" if paths else measure
+    inputs, options = (
+        {"input": [model.say(word) for word in words]},
+        dict[str, Any](measure=measure, sensitivities=paths, progress=False),
+    )
+    return lambda backend="auto": dnf.sweep(model, inputs, CYCLES, backend=backend, **options)[name].to_numpy()
 
 
-def every_word(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
-    """C TRACE prints nothing in its batch mode, so it alone goes unchecked."""
-    lexicon = dnf.read_lexicon(options.lexicon)
+def every_word(paths: Sequence[str], options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
+    """With paths, the gradient of the highest activation, for which C TRACE runs once more for each.
+
+    C TRACE prints nothing in its batch mode, so it alone goes unchecked.
+    """
+    lexicon, measure = dnf.read_lexicon(options.lexicon), "max:word" if paths else "word"
     words = [word for word in lexicon.words if word != "-"]
     rows, model = sample(len(words), 64), dnf.trace(lexicon)
+    checked = batch(lexicon, [words[i] for i in rows], measure, paths)
     contestants = {
-        OURS: Contestant(
-            batch(lexicon, words), len(words), lambda: (rows, exactly(batch(lexicon, [words[i] for i in rows])))
-        )
+        OURS: Contestant(batch(lexicon, words, measure, paths), len(words), lambda: (rows, exactly(checked)))
     }
     if options.c_trace:
-        contestants["C TRACE"] = Contestant(
-            peers.c_trace(options.c_trace, lexicon, words, CYCLES, stack), len(words), None
-        )
-    return Workload(
-        contestants, CYCLES, lambda: machine.cost(model.set({"input": model.say(words[0])}), {}, CYCLES, "word")
-    )
+        call = peers.c_trace(options.c_trace, lexicon, words * (1 + len(paths)), CYCLES, stack)
+        contestants["C TRACE"] = Contestant(call, len(words), None)
+    cost = functools.partial(machine.cost, model.set({"input": model.say(words[0])}), {}, CYCLES, "word")
+    return Workload(contestants, CYCLES, None if paths else cost)

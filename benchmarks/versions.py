@@ -47,7 +47,7 @@ def compare(name: str, checkouts: dict[str, Path], rounds: int) -> str:
         count = max(round(_LEAST_SECONDS / timed(turn("ours", 1))[0]), 1)
         warm = [own["median"] / count for own in race({own: turn(own, count) for own in checkouts}, rounds).values()]
     difference = np.nanmedian(abs(1.0 * ours - theirs)) / np.nanmean(np.abs(1.0 * theirs))
-    cells = [f"{b:9.4g}{a:9.4g}{b / a:7.2f}" for a, b in ((ours_cold, theirs_cold), warm)]
+    cells = [f"{b:9.3g}{a:9.3g}{b / a:7.2f}" for a, b in ((ours_cold, theirs_cold), warm)]
     return f"{name:20}{cells[0]}  {cells[1]}{difference:12.0e}"
 
 

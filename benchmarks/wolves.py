@@ -6,6 +6,7 @@ The file is WOLVES_PsychReview_2021/wolves_core/wolvesPaperPR.json in cosivina/c
 import argparse
 import contextlib
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,29 +14,23 @@ import numpy as np
 
 import dnfsim as dnf
 from benchmarks import machine
+from benchmarks.models import WOLVES_STIMULI as STIMULI
 from benchmarks.workload import OURS, Contestant, Workload, exactly
 from dnfsim.engine.devices import on_cpu
 
 STEPS = 200
-STIMULI = {  # the file is saved with its inputs off
-    "Feature_1_Left.amplitude": 8.0,
-    "Feature_1_Left.positionX": 25.0,
-    "Feature_1_Left.positionY": 60.0,
-    "Word_Label_1.amplitude": 8.0,
-    "Word_Label_1.position": 5.0,
-}
 CHECKED = ("Feature_1_Left.amplitude", "vis_f1.h", "vis_f1 -> vis_f1 (exc.).amplitude", "wm_f1.tau")
 
 
 def participants(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
-    """One participant on a CPU, and 300 on an accelerator."""
-    model, count, steps = dnf.load(options.wolves).set(STIMULI), 1 if on_cpu() else 300, STEPS // 2
+    """16 participants on a CPU, and 300 on an accelerator."""
+    model, count, steps = dnf.load(options.wolves).set(STIMULI), 16 if on_cpu() else 300, STEPS // 2
 
-    def run(count: int) -> np.ndarray:
+    def run(count: int, backend: Any = "auto") -> np.ndarray:
         experiment = dnf.Experiment([dnf.Phase(steps * model.clock()[1], measure="wm_f1")], participants=count)
-        return np.stack(dnf.run_experiment(model, experiment, progress=False)["wm_f1"].tolist())
+        return np.stack(dnf.run_experiment(model, experiment, backend=backend, progress=False)["wm_f1"].tolist())
 
-    ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(lambda: run(1))))
+    ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(lambda backend: run(1, backend))))
     return Workload({OURS: ours}, steps, lambda: machine.cost(model, {}, steps, "wm_f1"))
 
 

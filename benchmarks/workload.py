@@ -45,7 +45,7 @@ class Workload:
 
     contestants: dict[str, Contestant]
     steps: int
-    cost: Callable[[], tuple[float, float]]
+    cost: Callable[[], tuple[float, float]] | None
     calls: int = 1
 
 
@@ -73,9 +73,10 @@ def _figures(workload: Workload, rounds: int, ceilings: dict[str, float]) -> dic
         own |= {"seconds": seconds, "start_up": max(own.pop("first") - seconds["median"], 0)}
         own["seconds_per_run"] = seconds["median"] / own["runs"]
         own["times_ours"] = own["seconds_per_run"] / figures[OURS]["seconds_per_run"]
-    ours, (operations, state) = figures[OURS], workload.cost()
-    ours["share_of_products"] = operations / ours["seconds_per_run"] / ceilings["operations_per_second"]
-    ours["share_of_memory"] = 2 * state * workload.steps / ours["seconds_per_run"] / ceilings["bytes_per_second"]
+    if workload.cost is not None:
+        ours, (operations, state) = figures[OURS], workload.cost()
+        ours["share_of_products"] = operations / ours["seconds_per_run"] / ceilings["operations_per_second"]
+        ours["share_of_memory"] = 2 * state * workload.steps / ours["seconds_per_run"] / ceilings["bytes_per_second"]
     return {"steps": workload.steps, "contestants": figures}
 
 
@@ -92,7 +93,7 @@ def sample(count: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
-def exactly(call: Callable[[], Any]) -> np.ndarray:
-    """Our own result in float64 on the CPU, where the tests compare it with the peers' outputs."""
+def exactly(call: Callable[[str], Any]) -> np.ndarray:
+    """Our own result from XLA in float64 on the CPU, where the tests compare it with the peers' outputs."""
     with jax.enable_x64(), jax.default_device("cpu"):
-        return np.asarray(call())
+        return np.asarray(call("xla"))

@@ -2,11 +2,13 @@ import argparse
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks import baselines, machine
+import dnfsim as dnf
+from benchmarks import baselines, machine, models, versions
 from benchmarks.workload import OURS, Contestant, Workload, measure
 from dnfsim.models import standard
 
@@ -14,6 +16,18 @@ from dnfsim.models import standard
 @pytest.mark.parametrize(("field", "highest"), [(baselines.RING, 7.110636537207), (baselines.SHEET, 10.075428761154)])
 def test_the_float64_baseline_is_cosivinas_field(field, highest):
     assert baselines.numpy_loop(field, [15.0], [4.0]).max() == pytest.approx(highest, abs=1e-4)
+
+
+def test_the_noisy_baseline_has_as_much_noise_as_we_do():
+    theirs = baselines.numpy_loop(baselines.NOISY_RING, [15.0] * 60, [4.0] * 60)
+    ours = dnf.sweep(models.noisy_ring(), {}, baselines.STEPS, repeats=60)["u"].values
+    assert theirs[:, :10].std(0).mean() == pytest.approx(ours[:, :10].std(0).mean(), rel=0.15)
+
+
+def test_two_versions_are_timed_side_by_side():
+    root = Path(__file__).parents[1]
+    name, *seconds, difference = versions.compare("one-short", {"ours": root, "theirs": root}, 1).split()
+    assert (name, len(seconds), float(difference)) == ("one-short", 6, 0)
 
 
 def test_a_wrong_result_is_not_timed():

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import dnfsim as dnf
-from benchmarks import fields
+from benchmarks import models
 from dnfsim.models import standard
 from tests.models import X, chain, leaky_node, runaway, small_field
 
@@ -23,9 +23,9 @@ def test_a_grid_equals_separate_runs(x64):
 
 
 def test_float32_agrees_with_float64_on_the_ring_workload():
-    single = dnf.sweep(standard.ring(), fields.grid(12), 500)["u"]
+    single = dnf.sweep(standard.ring(), models.kernels(12), 500)["u"]
     with jax.enable_x64():
-        double = dnf.sweep(standard.ring(), fields.grid(12), 500)["u"]
+        double = dnf.sweep(standard.ring(), models.kernels(12), 500)["u"]
     assert (single.dtype, double.dtype) == (np.float32, np.float64)
     assert abs(single - double).max() < 1e-3
 

@@ -5,6 +5,7 @@ JAX would keep every program for good. Each of XLA's holds a hundred memory maps
 """
 
 import collections
+import gc
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -116,10 +117,13 @@ def program_for(
             _kept.move_to_end(key)
             return found
     found = Compiled(function, static, shared, own, backend, device)
+    dropped = set()
     with _lock:
         _kept[key] = found
         while len(_kept) > _LEAST_KEPT and sum(each.size for each in _kept.values()) > _KEPT_EQUATIONS:
-            _kept.popitem(last=False)
+            dropped.add(_kept.popitem(last=False)[1].backend.name)
+    if "xla" in dropped:
+        gc.collect()  # JAX's records of a program refer to each other
     return found
 
 
