@@ -121,6 +121,8 @@ def test_chunks_follow_the_cache_the_memory_and_the_cores(monkeypatch):
     monkeypatch.setattr(devices, "_core_cache", lambda: 2**21)
     assert devices.largest_chunk(run, False) // 4 == small
     assert [devices.even_chunk(count, run, False) for count in (1, 7, 300)] == [1, 3, 100]
+    sheet = devices.footprint(standard.sheet())
+    assert [devices.even_chunk(count, own, True) for count, own in ((7, run), (300, run), (300, sheet))] == [3, 112, 16]
     monkeypatch.setattr(devices, "memory_size", lambda: 1e6)
     assert max(devices.largest_chunk(run, fused) for fused in (False, True)) < small
 

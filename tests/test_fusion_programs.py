@@ -1,6 +1,5 @@
 """Whole programs against XLA: random ones, and some that try the lanes, the memory and the skipping of zeros."""
 
-import os
 import threading
 
 import jax
@@ -68,7 +67,7 @@ def random_step(rng, shape, depth, differentiable):
 
 
 @pytest.mark.parametrize("gradient", [False, True])
-@pytest.mark.parametrize("seed", range(int(os.environ.get("S0", 0)), int(os.environ.get("S1", 30))))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_random_program(x64, seed, gradient, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(tiling, "_SMALL_STATE", rng.choice([1, 2**13]))

@@ -22,7 +22,8 @@ _ACCELERATOR_ARRAY = 2**25
 """Bytes in an array that keep an accelerator busy for much longer than it takes to launch an operation."""
 _FUSED_ARRAY = 2**20
 """Bytes in an array that make a call of native code much longer than the Python around it."""
-_FUSED_RUNS = 16  # to fill the vectors, even if their results are large
+_FUSED_RUNS = 16
+"""They fill the vectors, so a chunk has a multiple of this many if it can."""
 _CHUNK_COPIES = 16
 _CHUNK_RESULT = 2**28
 
@@ -93,15 +94,19 @@ def largest_chunk(run: Footprint, fused: bool) -> int:
         _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),
         results // max(width * run.result, 1),
     )
-    largest = max(1, int(min(limits)))
-    return 1 << (largest.bit_length() - 1) if fused else largest  # whole vectors of runs
+    return max(1, int(min(limits)))
 
 
 def even_chunk(count: int, run: Footprint, fused: bool) -> int:
     """How many of `count` runs to take at once, so that every core or device of every process gets as many."""
     counts, sizes = hosts.gather(np.array([lanes(), largest_chunk(run, fused)])).T  # their machines may differ
     total, largest = int(counts.sum()), int(sizes.min())
-    return math.ceil(count / (total * math.ceil(count / (total * largest))))
+    unit = _FUSED_RUNS if fused and min(largest, count / total) >= _FUSED_RUNS else 1
+    each = math.ceil(count / (total * unit))
+    size = math.ceil(each / math.ceil(each / (largest // unit)))
+    while unit > 1 and -each % size > each / 20:  # the last chunk is filled up with runs that are not needed
+        size -= 1
+    return min(unit * size, count)
 
 
 def require_room(size: int, run: Footprint) -> None:

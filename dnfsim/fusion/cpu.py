@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dnfsim.fusion.control import USUAL_TURNS
-from dnfsim.fusion.cpu_blocks import choose_walk
 from dnfsim.fusion.cpu_code import LONG, Code, Function, number
-from dnfsim.fusion.cpu_nests import NestEmitter
+from dnfsim.fusion.cpu_nests import emit
+from dnfsim.fusion.cpu_walk import choose_walk
 from dnfsim.fusion.graph import BOOL, INT, Node
 from dnfsim.fusion.nests import Nest
 from dnfsim.fusion.plan import Choose, Compute, Repeat, Statement
@@ -110,5 +110,5 @@ class Module:
         if (nest, hot) not in self._names:
             name = self._names[nest, hot] = f"nest{len(self._names)}"
             walk = choose_walk(nest, self._target.vector_bytes, self._target.registers, hot)
-            self._texts.append(NestEmitter(nest, walk).function.text(name))
+            self._texts.append(emit(nest, walk).text(name))
         return self._names[nest, hot]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -31,6 +32,11 @@ class Code(NamedTuple):
     name: str
     dtype: np.dtype
     width: int = 1
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is known as the code is written."""
+        return not self.name.startswith("%")
 
     def __str__(self) -> str:
         return f"{type_of(self.dtype, self.width)} {self.name}"
@@ -108,7 +114,7 @@ class Function:
         self.say(f"store {self.convert(value, in_memory(value.dtype))}, ptr {address}, align 1")
 
     def moved(self, address: str, dtype: np.dtype, elements: Code) -> str:
-        """An address further on in an array, or a vector of addresses."""
+        """An address further on in an array."""
         if elements.name == "0":
             return address
         return self.name(f"getelementptr {type_of(in_memory(dtype))}, ptr {address}, {elements}")
@@ -141,14 +147,21 @@ class Function:
         """One element."""
         return value if value.width == 1 else Code(self.name(f"extractelement {value}, i32 {place}"), value.dtype)
 
+    def with_lane(self, vector: Code, place: int, value: Code) -> Code:
+        """With one element replaced."""
+        return vector._replace(name=self.name(f"insertelement {vector}, {value}, i32 {place}"))
+
+    def sum(self, a: Code, b: Code) -> Code:
+        """Of two positions."""
+        return a if b.name == "0" else b if a.name == "0" else self.apply("add", a, b)
+
     def spread(self, value: Code, width: int) -> Code:
         """A single number in every lane."""
         if value.width == width:
             return value
-        if value.name[0] != "%":
+        if value.is_constant:
             return Code(f"splat ({value})", value.dtype, width)
-        first = self.name(f"insertelement {type_of(value.dtype, width)} poison, {value}, i32 0")
-        return self.shuffle(Code(first, value.dtype, width), [0] * width)
+        return self.shuffle(self.with_lane(Code("poison", value.dtype, width), 0, value), [0] * width)
 
     def any(self, truths: Sequence[Code]) -> Code:
         """Whether any lane of any of them is true."""
@@ -209,9 +222,9 @@ class Function:
 
     def _extreme(self, op: str, a: Code, b: Code) -> Code:
         """NaN wins. One instruction does that if only the first can be NaN."""
-        a, b = (b, a) if "%" not in a.name else (a, b)
+        a, b = (b, a) if a.is_constant else (a, b)
         better = self.apply("lt", a, b) if op == "max" else self.apply("lt", b, a)
         result = self.apply("select", better, b, a)
-        if a.dtype.kind != "f" or ("%" not in b.name and "ff8" not in b.name):
+        if a.dtype.kind != "f" or (b.is_constant and not re.search("0x[7f]ff", b.name)):  # the bits of NaN
             return result
         return self.apply("select", self.apply("ne", b, b), b, result)

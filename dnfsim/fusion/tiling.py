@@ -48,14 +48,17 @@ def _tile_size(nodes: Sequence[Node], runs: Runs, vector_bytes: int, in_lanes: b
     state = [node for node in own if node.op == "carry" and node.operands[1].node.op not in ("scatter", "result")]
     run_bytes = sum(math.prod(node.shape) * node.dtype.itemsize for node in state) / runs.size
     lanes = vector_bytes // max((node.dtype.itemsize for node in own if node.dtype.kind == "f"), default=4)
+    # Runs that leave a vector part empty get a narrower one, unless they have sites enough to fill it.
+    large = run_bytes * lanes > _LARGE_STATE or (runs.size < 0.8 * lanes and run_bytes * lanes > _MEDIUM_STATE)
     while lanes > 4 and runs.size <= lanes / 2:
         lanes //= 2
-    if not in_lanes or runs.size <= lanes / 2 or run_bytes * lanes > _LARGE_STATE:
+    if large or not in_lanes or runs.size <= lanes / 2:
         return int(least <= 1 and run_bytes * runs.size > _SMALL_STATE)
-    fitting = min(_SMALL_STATE // (run_bytes * lanes + 1), _MOST_VECTORS)
-    vectors = max(fitting, math.ceil(least / lanes), 2 if run_bytes * lanes <= _MEDIUM_STATE else 1)
-    tiles = math.ceil(runs.size / (lanes * vectors))
-    return lanes * math.ceil(runs.size / (tiles * lanes))
+    fitting = min(int(_SMALL_STATE / (run_bytes * lanes + 1)), _MOST_VECTORS)
+    wanted = max(fitting, math.ceil(least / lanes), 2 if run_bytes * lanes <= _MEDIUM_STATE else 1)
+    needed = math.ceil(runs.size / lanes)
+    near = range(min(wanted, needed), min(2 * wanted, needed + 1))
+    return lanes * min(near, key=lambda vectors: math.ceil(needed / vectors) * vectors * (1 + 0.05 * vectors / wanted))
 
 
 class _Tiler:

@@ -5,6 +5,7 @@ Several points at once keep the core busy while each waits for its last result, 
 
 import itertools
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 from dnfsim.fusion.indexing import Index
@@ -53,8 +54,7 @@ def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Wal
     """For a nest that is not `hot`, the least code is best."""
     found, axes = dependence(nest), range(len(nest.sizes))
     width = vector_bytes // max([4, *(value.dtype.itemsize for value in nest.values if value.dtype.kind == "f")])
-    costs = {own: _cost_along(nest, own, width, found) for own in reversed(axes)}
-    along = min([*costs, None], key=lambda own: costs.get(own, len(nest.values) + len(nest.stores)))  # type: ignore[arg-type]
+    along = min([*reversed(axes), None], key=lambda own: _cost_along(nest, own, width, found))
     units = [width if own == along else 1 for own in axes]
     kept = [own for own in axes if own not in nest.reduced]
     last = nest.values[nest.stores[0].value]
@@ -72,14 +72,17 @@ def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Wal
     return Walk(along, width, levels)
 
 
-def _cost_along(nest: Nest, along: int, width: int, found: list[frozenset[int]]) -> float:
+def _cost_along(nest: Nest, along: int | None, width: int, found: list[frozenset[int]]) -> float:
     """Operations for each point, if this axis filled the vectors."""
+    cost = float(len(nest.values) + len(nest.stores))
+    if along is None:
+        return cost
     size, terms = nest.sizes[along], math.prod(nest.sizes[own] for own in nest.reduced)
     if nest.limit is not None and (along in nest.reduced or along in found[nest.limit]):
         return math.inf
-    cost = float(len(nest.values) + len(nest.stores))
     for value in (value for value in nest.values if value.op == "load"):
-        cost += {0: 0, 1: 0, -1: 1}.get(step_along(value.at, along, found), 2 * min(width, size))  # type: ignore[arg-type]
+        step = step_along(value.at, along, found)
+        cost += 0 if step in (0, 1) else 1 if step == -1 else 2 * min(width, size)
     for store in nest.stores:
         cost += (step_along(store.at, along, found) != 1) * 2 * min(width, size) / (terms if store.reduces else 1)
     return cost * math.ceil(size / width) / size
@@ -97,16 +100,15 @@ def _plain_block(nest: Nest, units: list[int], along: int | None, points: int) -
 
 
 def _product_block(
-    nest: Nest, units: list[int], sides: list[frozenset[int]], registers: int, barred: frozenset[int] | tuple[()]
+    nest: Nest, units: list[int], sides: list[frozenset[int]], registers: int, barred: Container[int]
 ) -> dict[int, int]:
     """The block with the fewest cycles, among those whose sums fit the registers."""
     free = [own for own in range(len(units)) if own not in nest.reduced and own not in barred]
     alone = [[own for own in free if own not in other and units[own] == 1] for other in sides]
-    chosen = [own for own in range(len(units)) if units[own] > 1]
-    chosen += [max(axes, key=nest.sizes.__getitem__) for axes in alone if axes] or [
-        own for own in free if own not in chosen
-    ][-1:]
-    chosen = list(dict.fromkeys(chosen))
+    # Besides the vectors' axis, the longest that only one side has, for each side; or else any other.
+    others = [max(axes, key=nest.sizes.__getitem__) for axes in alone if axes]
+    others = others or [own for own in free if units[own] == 1][-1:]
+    chosen = list(dict.fromkeys([*(own for own, unit in enumerate(units) if unit > 1), *others]))
     needed = [math.ceil(nest.sizes[own] / units[own]) for own in chosen]
 
     def loads(counts: tuple[int, ...]) -> list[int]:
