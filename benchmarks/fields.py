@@ -71,7 +71,7 @@ def gradients(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workl
         moved = np.concatenate([pairs.T + step for step in ([0, 0], [1e-3, 0], [0, 1e-3])])
         call = peers.cosivina(options.cosivina_python, options.cosivina, baselines.NOISY_RING, moved, stack)
         contestants["cosivina_python"] = Contestant(call, len(rows), None)
-    return Workload(contestants, STEPS, None)
+    return Workload(contestants, STEPS)
 
 
 def million(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
@@ -107,7 +107,7 @@ def _beside_others(
         contestants["PyTorch"] = Contestant(functools.partial(baselines.pytorch, field, *pairs), count, truth)
     if options.cosivina:
         # Its FFT kernel, which is its fastest in two dimensions, fails at 101 x 101.
-        own = field if name == "ring" else dataclasses.replace(field, shape=(100, 100))
+        own = field if len(field.shape) == 1 else dataclasses.replace(field, shape=(100, 100))
         call = peers.cosivina(options.cosivina_python, options.cosivina, own, pairs.T[rows], stack)
         contestants["cosivina_python"] = Contestant(
             call, len(rows), truth and (lambda: (np.arange(len(rows)), baselines.numpy_loop(own, *pairs[:, rows])))

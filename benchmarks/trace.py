@@ -2,14 +2,13 @@
 
 import argparse
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import dnfsim as dnf
-from benchmarks import machine, peers
+from benchmarks import peers
 from benchmarks.workload import OURS, Contestant, Workload, exactly, sample
 
 CYCLES = 100
@@ -34,7 +33,7 @@ def every_word(paths: Sequence[str], options: argparse.Namespace, stack: context
     """
     lexicon, measure = dnf.read_lexicon(options.lexicon), "max:word" if paths else "word"
     words = [word for word in lexicon.words if word != "-"]
-    rows, model = sample(len(words), 64), dnf.trace(lexicon)
+    rows = sample(len(words), 64)
     checked = batch(lexicon, [words[i] for i in rows], measure, paths)
     contestants = {
         OURS: Contestant(batch(lexicon, words, measure, paths), len(words), lambda: (rows, exactly(checked)))
@@ -42,5 +41,4 @@ def every_word(paths: Sequence[str], options: argparse.Namespace, stack: context
     if options.c_trace:
         call = peers.c_trace(options.c_trace, lexicon, words * (1 + len(paths)), CYCLES, stack)
         contestants["C TRACE"] = Contestant(call, len(words), None)
-    cost = functools.partial(machine.cost, model.set({"input": model.say(words[0])}), {}, CYCLES, "word")
-    return Workload(contestants, CYCLES, None if paths else cost)
+    return Workload(contestants, CYCLES)

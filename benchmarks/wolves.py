@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import dnfsim as dnf
-from benchmarks import machine
 from benchmarks.models import WOLVES_STIMULI as STIMULI
 from benchmarks.workload import OURS, Contestant, Workload, exactly
 from dnfsim.engine.devices import on_cpu
@@ -31,7 +30,7 @@ def participants(options: argparse.Namespace, stack: contextlib.ExitStack) -> Wo
         return np.stack(dnf.run_experiment(model, experiment, backend=backend, progress=False)["wm_f1"].tolist())
 
     ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(lambda backend: run(1, backend))))
-    return Workload({OURS: ours}, steps, lambda: machine.cost(model, {}, steps, "wm_f1"))
+    return Workload({OURS: ours}, steps)
 
 
 def gradient_errors(model: dnf.Model) -> dict[str, tuple[float, float]]:

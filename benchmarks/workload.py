@@ -39,13 +39,14 @@ class Workload:
 
     Attributes:
         steps: The steps in a run.
-        cost: Gives our operations in matrix products for one run, and the bytes in its state.
+        cost: Gives our operations in matrix products for one run, and the bytes in its state. It is left out
+            where products pass over many zeros.
         calls: How many calls make one timing.
     """
 
     contestants: dict[str, Contestant]
     steps: int
-    cost: Callable[[], tuple[float, float]] | None
+    cost: Callable[[], tuple[float, float]] | None = None
     calls: int = 1
 
 

@@ -343,12 +343,7 @@ def check(name, seed):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_primitive_equals_xlas(x64, name):
-    seen = set().union(
-        *(
-            check(name, seed)
-            for seed in range(int(__import__("os").environ.get("S0", 0)), int(__import__("os").environ.get("S1", 3)))
-        )
-    )
+    seen = set().union(*(check(name, seed) for seed in range(3)))
     assert name in seen or name in ("log2", "one_minus_square", "unstack", "stack", "tile")
 
 
