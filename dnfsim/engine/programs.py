@@ -5,10 +5,11 @@ JAX would keep every program for good. Each of XLA's holds a hundred memory maps
 """
 
 import collections
+import contextlib
 import gc
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -116,7 +117,8 @@ def program_for(
         if (found := _kept.get(key)) is not None:
             _kept.move_to_end(key)
             return found
-    found = Compiled(function, static, shared, own, backend, device)
+    with _no_collections():
+        found = Compiled(function, static, shared, own, backend, device)
     dropped = set()
     with _lock:
         _kept[key] = found
@@ -125,6 +127,18 @@ def program_for(
     if "xla" in dropped:
         gc.collect()  # JAX's records of a program refer to each other
     return found
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """Compiling makes many objects and little garbage, so looking for it would only take a fifth of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _equations(jaxpr: Any) -> int:

@@ -29,8 +29,7 @@ def folded(op: str, values: Sequence[Any], dtype: np.dtype) -> Any:
     """The result, or `None`. An operand that is not known is `None` too."""
     if op not in _EXACT or any(value is None for value in values):
         return None
-    with np.errstate(all="ignore"):
-        return _EXACT[op](*values).astype(dtype)
+    return _EXACT[op](*values).astype(dtype)
 
 
 def unchanged(op: str, values: Sequence[Any]) -> int | None:

@@ -128,7 +128,7 @@ class Array:
         """An array of another shape, given this one's position for each of its own."""
         shape = tuple(map(int, shape))
         index = composed(self.index, counters)
-        if 1 in shape:
+        if 1 in shape and index:
             index = composed(
                 index, [ZERO if n == 1 else own for n, own in zip(shape, identity(len(shape)), strict=True)]
             )
@@ -190,8 +190,7 @@ def leaf(op: str, dtype: Any, shape: Sequence[int], detail: Any = None, scope: S
 
 def literal(value: Any, dtype: Any) -> Array:
     """One number."""
-    with np.errstate(over="ignore"):
-        return make("literal", np.dtype(dtype), (), (), (), detail=np.asarray(value).astype(dtype)[()]).whole
+    return make("literal", np.dtype(dtype), (), (), (), detail=np.asarray(value).astype(dtype)[()]).whole
 
 
 def mapped(op: str, dtype: np.dtype, operands: Sequence[Array], scope: Scope | None = None) -> Array:

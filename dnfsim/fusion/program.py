@@ -18,7 +18,7 @@ from dnfsim.fusion.translate import plain, room_for, translate, typed
 def planned(jaxpr: Any, target: Target) -> Plan:
     """The plan for a closed jaxpr. Raises `Unsupported` if there can be none."""
     root = Scope()
-    with root.entered():
+    with root.entered(), np.errstate(all="ignore"):  # numbers may overflow as they are folded
         outputs = translate(jaxpr)
         tile_loops(outputs, target.vector_bytes)
         skip_zeros(outputs, target.vector_bytes, target.registers)

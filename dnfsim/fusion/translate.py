@@ -33,7 +33,8 @@ RULES: dict[str, Callable[..., Any]] = elementwise.RULES | primitives.RULES | wi
 
 def is_key(value: Any) -> bool:
     """Whether an array, or its type, is of random keys."""
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    dtype = getattr(value, "dtype", BOOL)
+    return not isinstance(dtype, np.dtype) and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
 
 
 def plain(value: Any) -> Any:
@@ -93,7 +94,9 @@ def _constant(value: Any, aval: Any) -> Array:
         raise Unsupported("a jit, vmap or grad of your own")
     if aval.dtype == jax.dtypes.float0:
         return full(aval.shape, False, BOOL)
-    return constant(np.asarray(plain(value) if is_key(aval) else value, room_for(aval).dtype))
+    if is_key(aval):
+        return constant(np.asarray(plain(value), room_for(aval).dtype))
+    return constant(np.asarray(value, aval.dtype))
 
 
 def _equation(equation: Any, operands: list[Array]) -> Sequence[Array]:
