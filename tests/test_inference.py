@@ -169,11 +169,15 @@ def test_least_squares_intervals_are_students_and_need_a_spare_point():
     assert two.table["standard_error"].isna().all() and "too few observations" in str(two)
 
 
-def test_other_starts_get_off_a_plateau():
-    model = small_field().set({"cue.position": 3, "cue.width": 0.7})
-    seen = dnf.Observations({"u": dnf.simulate(model.set({"cue.position": 20}), 30, measure="u")["u"]}, 30)
+@pytest.mark.parametrize("start", [3.0, 5.3])
+def test_other_starts_get_out_of_a_local_minimum(start):
+    """The data have a second, weaker bump on the far side of the ring, and the search begins on its slope."""
+    model = small_field(kernel=None).set({"cue.position": start, "cue.width": 2.0})
+    strong, weak = (dnf.simulate(model.set({"cue.position": at}), 30, measure="u")["u"] for at in (20, 4.5))
+    seen = dnf.Observations({"u": strong + 0.6 * (weak + 5)}, 30)
     one, many = (dnf.fit(model, seen, {"cue.position": (0, 30)}, starts=starts) for starts in (1, 8))
-    assert many.estimates["cue.position"] == pytest.approx(20, abs=0.01) and one.loss > 0.1
+    assert one.estimates["cue.position"] == pytest.approx(4.5, abs=0.01)
+    assert many.estimates["cue.position"] == pytest.approx(20, abs=0.01) and many.loss < one.loss
 
 
 def test_an_interrupted_fit_resumes_and_ends_the_same(logistic, tmp_path, monkeypatch):
