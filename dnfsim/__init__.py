@@ -21,7 +21,7 @@ _MODULES = {
     "engine.recorders": ["Recorder", "RunningMax", "RunningMean", "RunningMin"],
     "engine.run": ["Run", "Snapshot", "Status"],
     "engine.simulate": ["simulate"],
-    "engine.steppers": ["Adaptive"],
+    "engine.adaptive": ["Adaptive"],
     "fields.field": ["Field", "Node"],
     "fields.inputs": ["ArrayInput", "Boost", "GaussInput"],
     "fields.kernels": ["FreeKernel", "GaussKernel", "GlobalKernel", "MexicanHat"],

@@ -69,8 +69,8 @@ def fallbacks(monkeypatch):
     """A list of the reasons for which programs were left to XLA after they were traced."""
     seen, compile_it = [], Compiled.__init__
 
-    def watched(self, function, static, shared, own, backend, device):
-        compile_it(self, function, static, shared, own, backend, device)
+    def watched(self, function, shared, own, backend, device):
+        compile_it(self, function, shared, own, backend, device)
         seen.extend([self.backend.reason] * (self.backend.name == "xla" != backend.name))
 
     monkeypatch.setattr(Compiled, "__init__", watched)

@@ -227,7 +227,7 @@ def test_a_byte_order_mark_crlf_and_jsonlabs_spellings_change_nothing(load):
         (document(("u", "NeuralField", {"tau": "slow"})), "NeuralField 'u': tau is 'slow'"),
         (document(("u", "NeuralField", {"tau": None})), "NeuralField 'u': tau has 0 values"),
         (document(("u", "NeuralField", {"size": []})), "NeuralField 'u': size is"),
-        (document(("u", "NeuralField", {"tau": -1})), "u.tau is -1"),
+        (document(("u", "NeuralField", {"tau": 0})), "u.tau is 0"),
         (document(("u", "NeuralField", {"size": [0, 4]})), "NeuralField 'u': size"),
         (document(("huge", "NeuralField", {"size": [10**6, 10**6]})), "GB.*'huge/"),
         (

@@ -44,7 +44,7 @@ def test_points_are_crossed_with_conditions_and_repeats():
 def test_an_uneven_last_chunk_and_new_values_do_not_compile(compilations):
     model = small_field(tau=7.0)
     dnf.sweep(model, {"u.beta": np.linspace(1, 4, 11)}, 13, chunk_size=4)
-    assert len([each for each in compilations if "vectorised" in each["fun_name"]]) == 1
+    assert len([each for each in compilations if "run" in each["fun_name"]]) == 1
     compilations.clear()
     dnf.sweep(model.set({"u.tau": 9}), {"u.beta": np.linspace(2, 3, 6)}, 13, chunk_size=4, seed=5)
     assert compilations == []

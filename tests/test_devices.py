@@ -30,7 +30,7 @@ from tests.test_devices import results
 if sys.argv[1] == "distributed":
     jax.distributed.initialize()
 used, program = [], RowProgram._program
-RowProgram._program = lambda self, device, *rest: used.append(device.id) or program(self, device, *rest)
+RowProgram._program = lambda self, *rest: used.append(rest[1].id) or program(self, *rest)
 report = results(sys.argv[2]) | {"devices": sorted(set(used)), "chunks": len(used)}
 if jax.process_count() > 1:
     try:
@@ -109,7 +109,7 @@ def test_the_command_line_under_a_launcher(tmp_path):
     assert [report["runs"] for report in reports] == [9]
     CliRunner().invoke(main, [*line, f"--out={tmp_path / 's.csv'}"])
     alone = pd.read_csv(tmp_path / "s.csv")["max:u"]
-    np.testing.assert_allclose(xr.open_zarr(tmp_path / "s.zarr")["max:u"], alone, atol=1e-4)
+    np.testing.assert_allclose(xr.open_zarr(tmp_path / "s.zarr")["max_u"], alone, atol=1e-4)
 
 
 def test_chunks_follow_the_cache_the_memory_and_the_cores(monkeypatch):

@@ -82,8 +82,9 @@ def test_an_event_ends_a_phase_and_sets_later_inputs_or_ends_the_trial(solver):
         return dnf.run_experiment(leaky_node(), dnf.Experiment(phases, trials, solver=solver))
 
     going_on = table(False)
-    assert going_on[["waited", "then", "reward"]].to_numpy().tolist() == [[30, 4, 0], [10, 0, 7], [3, 9, 7]]
-    assert going_on["top"][2] == pytest.approx(15 - 20 * (0.9**3 if solver == "euler" else np.exp(-0.3)), abs=1e-3)
+    waited = [30, 10, 3] if solver == "euler" else [30, *np.ceil(100 * np.log([8 / 3, 20 / 15])) / 10]
+    np.testing.assert_allclose(going_on[["waited", "then", "reward"]].T, [waited, [4, 0, 9], [0, 7, 7]], rtol=1e-6)
+    assert going_on["top"][2] == pytest.approx(15 - 20 * (0.9**3 if solver == "euler" else np.exp(-0.29)), abs=1e-3)
     assert table(True)["then"].tolist() == [4, 0, 0]
 
 

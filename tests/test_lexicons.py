@@ -124,7 +124,7 @@ def test_jtrace_parameters_and_phonology(tmp_path):
         ("a.jt", f"<lexicon>{LEXEMES.replace('12.5', 'often')}</lexicon>", "frequency of 'Sip' is 'often'"),
         ("a.jt", f"<parameters>{parameter('Decimal', 'alpha.pv', 1)}</parameters>", "no parameter 'alpha.pv'"),
         ("a.jt", f"<parameters>{parameter('Decimal', 'spreadScale', 1, 2)}</parameters>", "spreadScale"),
-        ("a.csv", "word,zipf\ncat,4\n", "numbers in 'zipf'"),
+        ("a.csv", "word,age\ncat,4\n", "numbers in 'age'"),
         ("a.txt", "\n", "is empty"),
         ("a.txt", "bark often\n", "'often' is not a number"),
         ("a.txt", "bark 1\npark 2 3\n", "line 2"),

@@ -18,12 +18,11 @@ from click.testing import CliRunner
 
 import dnfsim as dnf
 from dnfsim.cli.main import main
-from dnfsim.core.fingerprint import fingerprint
 from dnfsim.engine.batching import RowProgram
 from tests.models import chain, leaky_node, runaway, small_field
 
-GRID = {"u.resting_level": [-6, -5, -4], "cue.amplitude": np.linspace(3, 8, 7)}
 LEVEL = 1.0
+GRID = {"u.resting_level": [-6, -5, -4], "cue.amplitude": np.linspace(3, 8, 7)}
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +43,7 @@ def test_a_store_holds_what_memory_would():
     options = {"record": {"path": "max:u"}, "times": [0, 5], "conditions": {"u.tau": [5, 9]}}
     xr.testing.assert_equal(noisy(store="s.zarr", **options), noisy(**options))
     opened = xr.open_zarr("s.zarr")
-    assert set(opened.data_vars) == {"u", "max:u.output", "path", "status"}
+    assert set(opened.data_vars) == {"u", "max_u.output", "path", "status"}
     assert opened["u"].dims == (*GRID, "condition", "repeat", "x")
     assert (opened["status"] == "ok").all()
 
@@ -101,7 +100,7 @@ def test_lost_and_empty_files_are_made_again_under_any_chunk_size():
 def test_a_store_from_other_settings_is_refused_and_untouched(change):
     noisy(store="s.zarr")
     before = files("s.zarr")
-    with pytest.raises(dnf.DnfsimError, match="other settings"):
+    with pytest.raises(dnf.DnfsimError, match="another model"):
         noisy(store="s.zarr", **change)
     assert files("s.zarr") == before
 
@@ -114,28 +113,43 @@ def test_so_is_another_precision_and_anything_that_is_no_store(x64):
     xr.Dataset({"mine": 1}).to_zarr("other.zarr", zarr_format=2)
     Path("file.zarr").write_text("notes")
     before = files(".")
-    for name, message in {"s.zarr": "other settings", "other.zarr": "not a whole", "file.zarr": "not a whole"}.items():
+    for name, message in {"s.zarr": "another model", "other.zarr": "not a whole", "file.zarr": "not a whole"}.items():
         with pytest.raises(dnf.DnfsimError, match=message):
             noisy(store=name)
     assert files(".") == before
 
 
-def test_the_fingerprint_sees_what_a_users_code_reads(monkeypatch):
-    def measure(site):
-        return lambda view: view["u"][site] - LEVEL
+@pytest.mark.parametrize("name", ["u/1.2.0.0", "status/2.0.0", "max_u.output/0.0.0", "cue.amplitude/0", "repeat/0"])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: bytes(len(b)), lambda b: b[:-6] + b"?" + b[-5:]]
+)
+def test_damaged_files_are_read_by_nobody_and_made_again(name, damage):
+    whole = noisy(store="s.zarr").load()
+    before, file = files("s.zarr"), Path("s.zarr", name)
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises((RuntimeError, ValueError)):
+        xr.open_zarr("s.zarr").load()
+    xr.testing.assert_equal(noisy(store="s.zarr"), whole)
+    assert files("s.zarr") == before
 
-    def part(gain):
-        class Own(dnf.Part):
-            def output(self, now):
-                return gain * np.ones(())
 
-        return Own(())
+def test_a_block_is_on_the_disk_before_its_status_is_written(monkeypatch):
+    seen = []
+    monkeypatch.setattr("dnfsim.io.store.sync", lambda path: seen.append((path, Path("s.zarr/status/0").exists())))
+    dnf.sweep(leaky_node(), {"u.tau": [5]}, 10, store="s.zarr")
+    assert (Path("s.zarr/u/0"), False) in seen and (Path("s.zarr/status/0"), True) in seen
 
-    first = fingerprint((measure(3), part(1)))
-    assert fingerprint((measure(3), part(1))) == first
-    assert fingerprint((measure(4), part(1))) != first != fingerprint((measure(3), part(2)))
-    monkeypatch.setitem(globals(), "LEVEL", 2.0)
-    assert fingerprint((measure(3), part(1))) != first
+
+def test_every_folder_can_exist_on_windows():
+    labels = ["max:u", "max_u", "MAX_U", "aux", "θ?", "d(u)/d(x).", "a\\b", ".zarray", "Status"]
+    measure = {label: lambda view, n=n: view["u"] * 0 + n for n, label in enumerate(labels)}
+    result = dnf.sweep(leaky_node(), {"u.tau": [5]}, 1, measure=measure, store="s.zarr")
+    assert [result[label].item() for label in labels] == list(range(len(labels)))
+    folders = [path.name.lower() for path in Path("s.zarr").iterdir() if path.is_dir()]
+    assert len(set(folders)) == len(folders) and "aux" not in folders
+    assert not [name for name in folders if set(name) & set('<>:"\\|?*') or name.endswith(".")]
+    opened = xr.open_zarr("s.zarr").drop_vars("status")
+    assert {own.long_name: own.values[0] for own in opened.values()} == {label: n for n, label in enumerate(labels)}
 
 
 def test_an_experiment_resumes():
@@ -150,7 +164,7 @@ def test_an_experiment_resumes():
     stored = xr.open_zarr("e.zarr").to_dataframe().reset_index()
     for column in ("end", "kind", "stimulus strength", "u.tau"):
         assert stored[column].tolist() == whole[column].tolist()
-    with pytest.raises(dnf.DnfsimError, match="other settings"):
+    with pytest.raises(dnf.DnfsimError, match="another model"):
         dnf.run_experiment(model.set({"u.beta": 3}), experiment, store="e.zarr")
 
 
@@ -172,16 +186,21 @@ def test_the_command_resumes_after_it_is_killed():
             "backend": "fused",
             "backend_reason": "",
         }
-    np.testing.assert_array_equal(xr.open_zarr("s.zarr")["max:u"], xr.open_dataset("whole.nc")["max:u"])
+    np.testing.assert_array_equal(xr.open_zarr("s.zarr")["max_u"], xr.open_dataset("whole.nc")["max:u"])
     refusal = CliRunner().invoke(main, [*line.split(), "--out=s.zarr", "--seed=1"])
-    assert (refusal.exit_code, "other settings" in refusal.stderr) == (2, True)
+    assert (refusal.exit_code, "another model" in refusal.stderr) == (2, True)
 
 
-def test_a_store_of_format_1_opens_and_resumes():
-    shutil.unpack_archive(Path(__file__).parent / "samples" / "format1_store.zip", "s.zarr")
-    assert (xr.open_zarr("s.zarr")["status"] == "").any()
-    result = dnf.sweep(leaky_node(), {"s.amplitude": [1, 2, 3, 4]}, 10, store="s.zarr")
-    np.testing.assert_allclose(result["u"], -5 + result["s.amplitude"] * (1 - 0.9**10), atol=1e-5)
+@pytest.mark.parametrize("version", [1, 2])
+def test_stores_of_every_format_open_and_are_left_alone(version):
+    shutil.unpack_archive(Path(__file__).parent / "samples" / f"format{version}_store.zip", "s.zarr")
+    stored, before = xr.open_zarr("s.zarr").load(), files("s.zarr")
+    done = stored.where(stored["status"] == "ok", drop=True)
+    assert 0 < done["u"].size < 4
+    np.testing.assert_allclose(done["u"], -5 + done["s.amplitude"] * (1 - 0.9**10), atol=1e-5)
+    with pytest.raises(dnf.DnfsimError, match={1: "cannot be resumed safely", 2: "another model"}[version]):
+        dnf.sweep(leaky_node(), {"s.amplitude": [1, 2, 3, 4]}, 9 + version, store="s.zarr")
+    assert files("s.zarr") == before
 
 
 def test_what_cannot_fit_in_memory_is_refused_with_its_size(compilations):
@@ -191,7 +210,7 @@ def test_what_cannot_fit_in_memory_is_refused_with_its_size(compilations):
     with pytest.raises(dnf.ModelError, match=r"at once need [\d,]+ GB"):
         dnf.sweep(small_field(), grid, 100, record="u", chunk_size=10**9, store="s.zarr")
     assert not Path("s.zarr").exists()
-    assert not [each for each in compilations if "vectorised" in each["fun_name"]]
+    assert not [each for each in compilations if "run" in each["fun_name"]]
 
 
 def test_code_that_reads_a_changed_variable_gives_new_results(monkeypatch):

@@ -63,9 +63,9 @@ def test_what_cannot_be_read_names_its_cause(tmp_path, text, message):
         read(tmp_path, text)
 
 
-def test_another_encoding_is_refused(tmp_path):
-    with pytest.raises(dnf.DataError, match="not UTF-8"):
-        read(tmp_path, CLEAN, "cp1252")
+def test_what_is_no_text_is_refused(tmp_path):
+    with pytest.raises(dnf.DataError, match="not text"):
+        read(tmp_path, "\xd0\xcf\x11\xe0\0\0talker", "cp1252")
 
 
 def test_another_column_can_settle_the_decimal_mark(tmp_path):

@@ -1,6 +1,6 @@
 """When a signal first reaches a threshold: the model's reaction time."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,7 @@ class ThresholdTime(Recorder):
     """
 
     threshold: Parameter = parameter(None)
+    takes_any_times: ClassVar[bool] = True
 
     def start(self, value: jax.Array, time: jax.Array) -> Any:
         return jnp.full(value.shape, jnp.nan), value, time

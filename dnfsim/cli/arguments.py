@@ -1,5 +1,6 @@
 """From the words of a command line to models and values."""
 
+import os
 import runpy
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.core.model import Model
 from dnfsim.formats.files import load
+from dnfsim.io.atomic import require_writable
 from dnfsim.models import standard
 from dnfsim.models.iac import iac
 from dnfsim.models.letters import letter_word_model
@@ -75,6 +77,15 @@ def pair(option: str, text: str, example: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def pairs(option: str, texts: Sequence[str], example: str) -> dict[str, str]:
+    """The values of an option that may repeat, by name. Two for one name are refused."""
+    found: dict[str, str] = {}
+    for name, value in (pair(option, text, example) for text in texts):
+        if found.setdefault(name, value) != value:
+            raise DnfsimError(f"{option} names {name} twice. Name it once.")
+    return found
+
+
 def numbers(option: str, text: str, separator: str) -> list[float]:
     """A list of numbers."""
     try:
@@ -87,10 +98,12 @@ def output_path(out: Path, suffixes: Sequence[str], *inputs: str) -> Path:
     """A file to write, checked before any work is done."""
     if out.suffix.lower() not in suffixes:
         raise DnfsimError(f"{out} must end in {' or '.join(suffixes)}.")
-    if out.is_dir() and out.suffix.lower() != ".zarr":
+    if os.path.isdir(out) and out.suffix.lower() != ".zarr":
         raise DnfsimError(f"{out} is a folder. Give the name of a file.")
-    if not out.resolve().parent.is_dir():
+    if not os.path.isdir(out.resolve().parent):
         raise DnfsimError(f"{out}: there is no folder {out.parent}.")
-    if any(out.exists() and Path(name).exists() and out.samefile(name) for name in inputs):
+    if any(os.path.exists(out) and os.path.exists(name) and out.samefile(name) for name in inputs):
         raise DnfsimError(f"{out} is one of the command's own inputs. Choose another name.")
+    if not os.path.isdir(out):  # a store that is finished may be read-only
+        require_writable(out)
     return out

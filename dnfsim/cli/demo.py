@@ -18,6 +18,7 @@ from dnfsim.core.errors import DnfsimError
 from dnfsim.datasets.vowels import peterson_barney
 from dnfsim.engine.backends import Choice
 from dnfsim.fitting.result import Fit
+from dnfsim.io.atomic import require_writable
 from dnfsim.io.results import write_png
 from dnfsim.models.cues.listener import Identify, Listener
 from dnfsim.models.cues.responses import Responses
@@ -38,6 +39,7 @@ def run_demo(out: Path, seed: int, backend: Choice) -> Report:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise DnfsimError(f"Cannot make the folder {out}: {error.strerror}. Choose another with --out.") from None
+    require_writable(out / "figure.png")
     plt.switch_backend("agg")
 
     rows: list[dict[str, Any]] = []

@@ -1,6 +1,7 @@
 """`dnfsim fit`."""
 
 import dataclasses
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair
-from dnfsim.cli.command import Report
+from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair, pairs
+from dnfsim.cli.command import Report, Unfinished
 from dnfsim.core import paths
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.engine.backends import Choice
@@ -44,6 +45,7 @@ def fit_model(
     condition: Sequence[str],
     count: str | None,
     participant: str | None,
+    afresh: bool,
     duration: float | None,
     dt: float | None,
     repeats: int | None,
@@ -70,7 +72,7 @@ def fit_model(
     its = {path: values.pop(path) for path in list(values) if path.startswith(LIKELIHOOD)}
     likelihood = _likelihood(**responses)
     likelihood = paths.replace({LIKELIHOOD[:-1]: likelihood}, _fitted_before(model, likelihood) | its)[LIKELIHOOD[:-1]]
-    conditions = dict(pair("--condition", each, "cue.amplitude=contrast") for each in condition)
+    conditions = pairs("--condition", condition, "cue.amplitude=contrast")
     trials = Trials(
         table,
         likelihood,
@@ -79,32 +81,33 @@ def fit_model(
         count=count,
         participant=participant,
         repeats=repeats,
+        keep=() if afresh else None,
         dt=dt,
         seed=seed,
     )
-    result = fit(
-        model_from(model).set(values),
-        trials,
-        bounds,
-        starts=starts,
-        steps=evaluations,
-        seed=seed,
-        checkpoint=checkpoint,
-        backend=backend,
-    )
+    start = model_from(model).set(values)
     if out:
-        save(result, out)
+        with tempfile.TemporaryDirectory() as folder:  # a model that cannot be saved shows now
+            save(start, Path(folder, "start.dnf"))
+    result = fit(
+        start, trials, bounds, starts=starts, steps=evaluations, seed=seed, checkpoint=checkpoint, backend=backend
+    )
     data, lines = {name: getattr(result, name) for name in _REPORTED.split()}, [str(result)]
     data |= {name: result.settings[name] for name in ("backend", "backend_reason")}
     data["remarks"] = {name: remark for name, remark in result.table["remark"].items() if remark}
-    if plot:
-        from dnfsim.plot.fits import fit_figure
+    try:
+        if out:
+            save(result, out)
+        if plot:
+            from dnfsim.plot.fits import fit_figure
 
-        results.write_png(fit_figure(predictions(result)), plot)
-    if profile and result.converged:
-        intervals = profile_intervals(result)
-        data["profile_intervals"] = intervals.drop(columns="estimate").to_dict("index")
-        lines.append(f"95% profile intervals:\n{intervals.to_string()}")
+            results.write_png(fit_figure(predictions(result)), plot)
+        if profile and result.converged:
+            intervals = profile_intervals(result)
+            data["profile_intervals"] = intervals.drop(columns="estimate").to_dict("index")
+            lines.append(f"95% profile intervals:\n{intervals.to_string()}")
+    except DnfsimError as error:
+        raise Unfinished(error, (jax.tree.map(_plain, data), "\n".join(lines))) from None
     return jax.tree.map(_plain, data), "\n".join(lines + [f"Wrote {path}." for path in (out, plot) if path])
 
 
@@ -134,9 +137,14 @@ def _free(free: Sequence[str], by: Sequence[str], pool: Sequence[str], prior: Se
             raise DnfsimError(f"--free {path} got {text!r}. Write LO:HI, once for each path.")
         found[path] = Free(ends[0], ends[1])
     for option, given, example in (("--by", by, "subject"), ("--pool", pool, "subject"), ("--prior", prior, "20,5")):
-        for path, text in (pair(option, each, f"u.tau={example}") for each in given):
+        for path, text in pairs(option, given, f"u.tau={example}").items():
             if path not in found:
                 raise DnfsimError(f"{option} names {path}, which is not --free. {suggestion(path, found)}")
+            if option == "--pool" and found[path].by not in (None, text):
+                raise DnfsimError(
+                    f"--by and --pool give {path} two columns, {found[path].by!r} and {text!r}, and it can follow one. "
+                    "For a value for each combination, join the two in a column of its own."
+                )
             more: Any = (
                 {"prior": numbers(option, text, ",")}
                 if option == "--prior"

@@ -92,6 +92,7 @@ def cues(**options: Any) -> Report:
 
 _model = click.argument("model")
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
+_dt = click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
 _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
@@ -100,6 +101,7 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @reporting
 @_model
 @_steps
+@_dt
 @_set
 @click.option("--record", multiple=True, metavar="NAME", help="A signal to keep; by default activations and memories.")
 @click.option("--save-at", metavar="0,10,50", help="The steps to keep; by default all. 0 is the initial state.")
@@ -121,6 +123,7 @@ def run(**options: Any) -> Report:
 @reporting
 @_model
 @_steps
+@_dt
 @_set
 @click.option("--vary", multiple=True, required=True, metavar="PATH=LO:HI:COUNT", help="A range, or a list: 1,2,5.")
 @_choice("--design", ["grid", "paired", "sobol", "latin"], "All combinations, row by row, or samples of PATH=LO:HI.")
@@ -128,6 +131,9 @@ def run(**options: Any) -> Report:
 @click.option("--measure", multiple=True, metavar="max:NAME", help="max, min, mean or sum at the end.")
 @click.option("--sensitivity", multiple=True, metavar="PATH", help="Add each measure's derivative for a parameter.")
 @click.option("--regime", metavar="NAME", help="In place of measures, the regime of a field.")
+@click.option(
+    "--input", "inputs", multiple=True, metavar="PATH", help="For --regime: an amplitude to switch on and off."
+)
 @click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each point, each with its own noise.")
 @click.option("--chunk-size", type=click.IntRange(1), metavar="N", help="Runs at once; by default what suits.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="A .csv or .nc file, or a .zarr folder.")
@@ -177,8 +183,9 @@ _many = functools.partial(click.option, multiple=True)
 @click.option("--deadline", metavar="TIME|COL", help="Trials with no response by then are censored.")
 @click.option("--count", metavar="COL", help="How many trials each row stands for.")
 @click.option("--participant", metavar="COL", help="For a model with a memory: whose trials run in order.")
+@click.option("--afresh", is_flag=True, help="For a model with a memory: start every trial without it.")
 @click.option("--duration", type=float, help="The length of a run, in the model's time. Choices need it.")
-@click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
+@_dt
 @click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each condition; 500 if it is noisy.")
 @click.option("--starts", type=click.IntRange(1), default=8, show_default=True, help="Points to start from.")
 @click.option("--evaluations", type=click.IntRange(1), default=300, show_default=True, help="The search's steps.")

@@ -25,6 +25,7 @@ from dnfsim.io.labelled import to_xarray
 def run_model(
     model: str,
     steps: int,
+    dt: float | None,
     settings: Sequence[str],
     record: Sequence[str],
     save_at: str | None,
@@ -38,10 +39,11 @@ def run_model(
     if saved is not None and not np.all((saved >= 0) & (saved <= steps) & (saved % 1 == 0)):
         raise DnfsimError(f"--save-at takes whole numbers from 0 to --steps, which is {steps}.")
     loaded = model_from(model, settings)
-    dt = loaded.clock()[1]
+    dt = loaded.clock()[1] if dt is None else dt
     run = simulate(
         loaded,
         steps * dt,
+        dt=dt,
         record=list(record) or None,
         times=None if saved is None else saved * dt,
         seed=seed,

@@ -31,6 +31,7 @@ def sweep_model(
     measure: Sequence[str],
     sensitivity: Sequence[str],
     regime: str | None,
+    inputs: Sequence[str],
     out: Path,
     plot: Path | None,
     seed: int,
@@ -38,8 +39,8 @@ def sweep_model(
 ) -> Report:
     """Sweep, and write the measures."""
     suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
-    if bool(measure) == bool(regime) or (regime and sensitivity):
-        raise DnfsimError("Give --measure, such as max:u, or else --regime alone.")
+    if bool(measure) == bool(regime) or (regime and sensitivity) or (inputs and not regime):
+        raise DnfsimError("Give --measure, such as max:u, or else --regime with any --input.")
     grid, loaded = _design(vary, design, points, seed), model_from(model, settings)
     if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
         raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
@@ -49,10 +50,10 @@ def sweep_model(
         if plot and name == measure[0]:
             raise DnfsimError(f"--plot draws the first measure, which must be one number. Put 'max:{name}' first.")
 
-    duration = steps * loaded.clock()[1]
+    duration = steps * (loaded.clock()[1] if options["dt"] is None else options["dt"])
     options |= {"seed": seed, "store": out if suffix == ".zarr" else None}
     if regime:
-        data = regime_map(loaded, grid, duration, regime, **options)
+        data = regime_map(loaded, grid, duration, regime, inputs=inputs or None, **options)
     else:
         data = sweep(loaded, grid, duration, measure=list(measure), sensitivities=sensitivity, **options)
     data = data[[*dict.fromkeys([*(measure or ["regime"]), *(n for n in data.data_vars if n != "status")]), "status"]]

@@ -20,7 +20,8 @@ from dnfsim.io import results
 from dnfsim.io.labelled import to_xarray
 from dnfsim.io.tables import read_table
 from dnfsim.models.trace.build import trace
-from dnfsim.models.trace.items import UNKNOWN_WORD, read_items, run_items
+from dnfsim.models.trace.item_tables import read_items
+from dnfsim.models.trace.items import UNKNOWN_WORD, run_items
 from dnfsim.models.trace.model import Trace
 
 _BUILT_IN: dict[str, Callable[[], Lexicon]] = {"classic": english.trace_lexicon, "english": english.english_lexicon}
@@ -49,8 +50,8 @@ def run_trace(
     output_path(out, (".csv", ".png") if items else (".npz", ".nc", ".png"), *files)
     if plot:
         output_path(plot, (".png",), *files)
-    arguments = read_jtrace(parameters) if parameters else {}
     given = sum(option is not None for option in (input, word, items))
+    arguments = read_jtrace(parameters, with_input=not given) if parameters else {}
     if given > 1 or not (given or "input" in arguments):
         raise DnfsimError("Give one of --input=-bark-, --word beaker and --items TABLE.")
     readout = {name: value for name, value in readout.items() if value not in (None, ())}

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import ModelError, advice
 from dnfsim.core.parameters import RANGES
 from dnfsim.core.paths import declared, entries, resolve
 
@@ -53,7 +53,7 @@ def _explain(values: Mapping[str, np.ndarray], kind: str, most: int | None, step
         if kind == "time constant" and value.min() < step * _ROUNDING:
             raise ModelError(
                 f"The step dt={step:g} is too large for {path} = {value.min():g}: no step may be longer "
-                f"than the fastest time constant. Try dt={value.min() / 10:g}, or a longer {path}."
+                f"than the fastest time constant. Try {advice('dt=', '--dt ')}{value.min() / 10:g}, or a longer {path}."
             )
 
 

@@ -1,11 +1,14 @@
 """The errors that a user's mistake raises."""
 
 import contextlib
+import contextvars
 import difflib
 import numbers
 from collections.abc import Iterable, Iterator
 
 _USE_JAX = "it uses `if`, NumPy or `math` on a value of the run. Use jnp.where and other jax.numpy functions."
+
+in_command = contextvars.ContextVar("in_command", default=False)
 
 
 class DnfsimError(ValueError):
@@ -39,6 +42,11 @@ def blame(name: str, owner: object) -> Iterator[None]:
         kind = owner if isinstance(owner, str) else type(owner).__name__
         traced = type(error).__name__.startswith(("Tracer", "Concretization"))  # by name, so as not to import JAX
         raise PartError(f"{kind} {name!r}: {_USE_JAX if traced else error}") from error
+
+
+def advice(python: str, command: str) -> str:
+    """Whichever the user can follow, in a script or on the command line."""
+    return command if in_command.get() else python
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Parts and connections, joined into one vector field."""
 
+import collections
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Literal
 
 from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
@@ -46,6 +48,7 @@ class Network(Flow):
         self.connections = _by_name(connections, Connection, taken=self.parts)
 
     def __check_init__(self) -> None:
+        object.__setattr__(self, "connections", collections.OrderedDict(self.connections))  # JAX sorts a plain dict
         check_values(self)
         _check_axes(self)
         require_memory({name: math.prod(shape_of(p.state_axes())) for name, p in self.parts.items()}, WORKING_COPIES)
@@ -254,3 +257,27 @@ def _try_out(network: Network) -> None:
         evaluation.read(signal)
     network.rate(now)
     network.noise(now)
+    for name, part in network.parts.items():
+        if not type(part).__module__.startswith("dnfsim."):
+            with blame(name, part):
+                _require_repeatable(part, evaluation.moment(name))
+
+
+def _require_repeatable(part: Part, now: PartMoment) -> None:
+    """A part's code runs once for all steps, so NumPy's random numbers would be the same at each."""
+
+    def numbers() -> list[Any]:
+        def step() -> Any:
+            dynamics = () if now.state is None else (part.rate(now), part.draw_noise(now))
+            return dynamics, [part.signal(output, now) for output in part.outputs()]
+
+        traced = jax.make_jaxpr(step)()
+        literals = [var.val for eqn in traced.eqns for var in eqn.invars if isinstance(var, Literal)]
+        literals += [var.val for var in traced.jaxpr.outvars if isinstance(var, Literal)]
+        return [np.asarray(each).tobytes() for each in (*traced.consts, *literals) if not isinstance(each, jax.Array)]
+
+    if numbers() != numbers():
+        raise ModelError(
+            "it draws random numbers outside JAX, which would be the same at every step. "
+            "Use jax.random.normal(now.key, self.shape)."
+        )

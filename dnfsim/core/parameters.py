@@ -15,7 +15,7 @@ Parameter = Any
 """A number or an array on the way in; always an array inside a model."""
 
 Tree = TypeVar("Tree")
-Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit", "probability"]
+Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit", "probability", "divisor", "width"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +33,8 @@ RANGES: dict[str, Range] = {
     "time constant": Range("more than 0", lambda value: value > 0),
     "limit": Range("0 or more", lambda value: value >= 0),
     "probability": Range("between 0 and 1", lambda value: (value >= 0) & (value <= 1)),
+    "divisor": Range("a number other than 0", lambda value: abs(value) > 0),
+    "width": Range("a number", lambda value: value >= -np.inf),
     "time": Range("a time", lambda value: value >= -np.inf),
 }
 
@@ -45,7 +47,8 @@ def parameter(
     Args:
         default: The value if none is given. `None` leaves an optional parameter out.
         kind: The values allowed. A `"time constant"` is positive, and also limits the step size.
-            A `"limit"` is not negative. Those two, and a `"time"`, may be infinite.
+            A `"limit"` is not negative. A `"divisor"` is not 0, and the sign of a `"width"` has no effect.
+            Those four, and a `"time"`, may be infinite.
         kw_only: Whether the value must be given by name.
         counts: Another parameter of the same part, if this one is a whole number from 0 to that one's length.
     """

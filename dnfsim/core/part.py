@@ -37,7 +37,7 @@ class PartMoment(Moment):
         return self.read(port)
 
     def arrivals(self, port: str = "input") -> list[jax.Array]:
-        """What each connection into a port delivers."""
+        """What each connection into a port delivers, in the order in which they were declared."""
         return self.read_arrivals(port)
 
     @property

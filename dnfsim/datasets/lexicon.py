@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,10 @@ from dnfsim.core.errors import DataError, suggestion
 from dnfsim.datasets.phonology import ARPABET, as_arpabet
 
 Form = tuple[str, ...]
+
+
+class Unspaced(tuple[str, ...]):
+    """A form that was written without spaces, so that two of its characters may yet be one phoneme."""
 
 
 @dataclasses.dataclass(frozen=True, init=False, repr=False)
@@ -101,21 +106,27 @@ class Lexicon:
     def add(self, words: Any, frequencies: Any = None) -> "Lexicon":
         """A copy with more words, given as to `Lexicon` or as another one. Words that sound alike share a unit.
 
-        A word that is there already gets the new form, and the new frequency if one is given. Any other word with
+        A word that is there already gets the new form or forms, and any new frequency. Any other word with
         no frequency gets the lowest in the lexicon, unless it shares a unit.
         """
         new = words if isinstance(words, Lexicon) else Lexicon(words, frequencies)
         entries, in_arpabet = self._spellings(), self.symbols() <= ARPABET
         rarest = min(filter(None, self.frequencies), default=0.0)
         # Where words are named by their phonemes, `S` is not `s`.
-        places = {word if tuple(word) == form else word.casefold(): i for i, (word, form, _) in enumerate(entries)}
+        places: dict[str, list[int]] = {}
+        for place, (word, form, _) in enumerate(entries):
+            places.setdefault(word if tuple(word) == form else word.casefold(), []).append(place)
+        replaced = set()
         for word, form, count in new._spellings():
             form = tuple(map(as_arpabet, form)) if in_arpabet else form
-            old = places.get(word if tuple(word) == form else word.casefold())
-            if old is None:
-                entries.append((word, form, count or (0.0 if form in self._numbers else rarest)))
-            else:
+            replaced.add(key := word if tuple(word) == form else word.casefold())
+            if places.get(key):
+                old = places[key].pop(0)
                 entries[old] = entries[old][0], form, count or entries[old][2]
+            else:
+                entries.append((word, form, count or (0.0 if form in self._numbers else rarest)))
+        outdated = {place for key in replaced for place in places.get(key, ())}
+        entries = [entry for place, entry in enumerate(entries) if place not in outdated]
         return _merged(entries)
 
     def of_length(self, length: int) -> "Lexicon":
@@ -124,6 +135,13 @@ class Lexicon:
         if not kept:
             raise DataError(f"The lexicon has no word of length {length}.")
         return Lexicon([(self.words[i], self.forms[i]) for i in kept], [self.frequencies[i] for i in kept])
+
+    def written_in(self, symbols: Sequence[str]) -> "Lexicon":
+        """A copy in which forms without spaces are cut into the longest of these symbols that fit, such as `tʃ`."""
+        if not any(len(own) > 1 for own in symbols) or not any(isinstance(form, Unspaced) for form in self.forms):
+            return self
+        forms = [longest_symbols("".join(form), symbols) if isinstance(form, Unspaced) else form for form in self.forms]
+        return Lexicon(zip(self.words, forms, strict=True), self.frequencies, self.homophones)
 
     def symbols(self) -> set[str]:
         """The phonemes or letters that occur."""
@@ -158,6 +176,11 @@ def as_lexicon(words: Words) -> Lexicon:
     return words if isinstance(words, Lexicon) else Lexicon(words)
 
 
+def longest_symbols(text: str, symbols: Sequence[str]) -> list[str]:
+    """A text cut into the longest symbols that fit, and single characters where none does."""
+    return re.findall("|".join([*map(re.escape, sorted(symbols, key=len, reverse=True)), "."]), text)
+
+
 def _merged(entries: list[tuple[str, Form, float]]) -> Lexicon:
     units: dict[Form, tuple[int, str]] = {}
     frequencies: list[float] = []
@@ -175,7 +198,8 @@ def _merged(entries: list[tuple[str, Form, float]]) -> Lexicon:
 def _forms(given: list[Any]) -> tuple[Form, ...]:
     texts = [form for form in given if isinstance(form, str)]
     spaced = any(len(text.split()) > 1 for text in texts) or all(text.strip(" 012") in ARPABET for text in texts)
-    return tuple(tuple((form.split() if spaced else form.strip()) if isinstance(form, str) else form) for form in given)
+    cut = [(form.split() if spaced else Unspaced(form.strip())) if isinstance(form, str) else form for form in given]
+    return tuple(form if isinstance(form, Unspaced) else tuple(form) for form in cut)
 
 
 def _frequencies(given: Any, words: tuple[str, ...]) -> tuple[float, ...]:

@@ -7,9 +7,9 @@ import jax
 import jax.extend.core
 
 from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.devices import Footprint, lanes, on_cpu
 from dnfsim.engine.protocol import Protocol
-from dnfsim.engine.steppers import Adaptive
 
 Choice = Literal["auto", "fused", "xla"]
 """`"fused"` is our own native code, and `"xla"` is JAX's compiler. `"auto"` takes the first wherever it can."""

@@ -19,8 +19,10 @@ from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine import devices, hosts
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.devices import Footprint
-from dnfsim.engine.packing import Layout, pack, unpack
+from dnfsim.engine.identity import Identity
+from dnfsim.engine.packing import pack
 from dnfsim.engine.programs import Compiled, program_for
+from dnfsim.engine.tracing import Traced, traced
 
 Rows = Callable[[np.ndarray], Any]
 """Gives the rows with the given numbers, as a tree of arrays with the rows first."""
@@ -47,9 +49,9 @@ class RowProgram:
     """
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: Any, backend: Backend) -> None:
-        hosts.require_same(shared)
-        layout, self._numbers = pack(shared)
-        self._static, self._asked, self.backend = (function, layout), backend, backend
+        self._layout, self._numbers = pack(shared)
+        self._function, self._asked, self.backend = function, backend, backend
+        self._trace: Traced | None = None
         self._x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
         self._locks = {device: threading.Lock() for device in devices.local_devices()}
         self._programs: dict[tuple[Any, int], Callable[..., Any]] = {}
@@ -60,15 +62,26 @@ class RowProgram:
 
     def shapes(self, rows: Rows) -> Any:
         """The shapes of the result for one row."""
-        row = jax.tree.map(lambda values: values[0], in_working_precision(rows(np.arange(1))))
-        return _one_row.eval_shape(self._static, self._numbers, row)
+        return self._traced(rows).shapes(self._numbers, _first(rows))
+
+    def identity(self, rows: Rows) -> Identity:
+        """Of all that the results depend on, apart from the values in the rows."""
+        return self._traced(rows).identity(self._numbers, _first(rows))
+
+    def _traced(self, rows: Rows) -> Traced:
+        if self._trace is None:
+            with jax.enable_x64(self._x64):
+                self._trace = traced(self._function, self._layout, self._numbers, _first(rows))
+            hosts.require_same(lambda: self.identity(rows))
+        return self._trace
 
     def chunk_size(self, rows: Rows, count: int, run: Footprint, asked: int | None = None) -> int:
         """What `choose_chunk` gives for the back end that serves. That is known only once it has compiled."""
         self.backend = self.backend.for_runs(-(-count // jax.process_count()), run)
+        trace = self._traced(rows)
         hoped = choose_chunk(count, run, self.backend, asked)  # in every process, since they agree on it
         if self.backend.name != "xla":
-            self._compiled(next(iter(self._locks)), _chunk(rows, count, hoped, 0))
+            self._compiled(trace, next(iter(self._locks)), _chunk(rows, count, hoped, 0))
         return choose_chunk(count, run, self.backend, asked)
 
     def own_chunks(self, rows: Rows, count: int, size: int, numbers: Iterable[int]) -> Iterator[Any]:
@@ -76,12 +89,12 @@ class RowProgram:
 
         The last chunk repeats the last row up to the common size. Only a few chunks are ever held at once.
         """
-        stop = np.zeros(1, bool)
+        stop, trace = np.zeros(1, bool), self._traced(rows)
 
         def work(number: int, device: Any) -> Any:
             with jax.enable_x64(self._x64):  # the setting is local to a thread
                 chunk = _chunk(rows, count, size, number)
-                return jax.tree.map(np.asarray, self._program(device, size, chunk)(chunk, stop))
+                return jax.tree.map(np.asarray, self._program(trace, device, size, chunk)(chunk, stop))
 
         waiting: collections.deque[Future[Any]] = collections.deque()
         try:
@@ -96,16 +109,16 @@ class RowProgram:
             for future in waiting:
                 future.cancel()
 
-    def _compiled(self, device: Any, chunk: Any) -> Compiled:
+    def _compiled(self, trace: Traced, device: Any, chunk: Any) -> Compiled:
         asked = self.backend if self.backend.name == "xla" else self._asked
-        program = program_for(_vectorised, self._static, self._numbers, chunk, asked, device)
+        program = program_for(trace, self._numbers, chunk, asked, device, for_rows=True)
         self.backend = program.backend
         return program
 
-    def _program(self, device: Any, size: int, chunk: Any) -> Callable[..., Any]:
+    def _program(self, trace: Traced, device: Any, size: int, chunk: Any) -> Callable[..., Any]:
         with self._locks[device]:
             if (device, size) not in self._programs:
-                program = self._compiled(device, chunk)
+                program = self._compiled(trace, device, chunk)
                 self._programs[device, size] = functools.partial(program, program.placed(self._numbers))
             return self._programs[device, size]
 
@@ -122,20 +135,12 @@ class RowProgram:
                     yield jax.tree.unflatten(structure, [leaf[turn, : count - number * size] for leaf in gathered])
 
 
+def _first(rows: Rows) -> Any:
+    return jax.tree.map(lambda values: values[0], in_working_precision(rows(np.arange(1))))
+
+
 def _chunk(rows: Rows, count: int, size: int, number: int) -> Any:
     return in_working_precision(rows(np.minimum(np.arange(number * size, (number + 1) * size), count - 1)))
-
-
-@functools.partial(jax.jit, static_argnums=0)  # so that JAX traces it once, for its shapes and for every chunk size
-def _one_row(static: tuple[Callable[[Any, Any], Any], Layout], numbers: Any, row: Any) -> Any:
-    return static[0](unpack(static[1], numbers), row)
-
-
-def _vectorised(static: Any, numbers: Any, rows: Any) -> Any:
-    one = functools.partial(_one_row, static, numbers)
-    if len(jax.tree.leaves(rows)[0]) > 1:
-        return jax.vmap(one)(rows)
-    return jax.tree.map(lambda result: result[None], one(jax.tree.map(lambda row: row[0], rows)))  # traced only once
 
 
 def result_size(shapes: Any) -> int:

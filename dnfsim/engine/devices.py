@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import ModelError, advice
 from dnfsim.core.limits import WORKING_COPIES, memory_size, readable
 from dnfsim.core.model import Model
 from dnfsim.engine import hosts
-from dnfsim.engine.packing import Layout, pack, unpack
+from dnfsim.engine.packing import pack
+from dnfsim.engine.tracing import traced
 
 _CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _USUAL_CACHE = 2**20
@@ -40,14 +41,19 @@ class Footprint(NamedTuple):
         return Footprint(*(runs * numbers for numbers in self))
 
 
-@functools.partial(jax.jit, static_argnums=0)  # so that JAX remembers its shapes
-def _initial_state(layout: Layout, numbers: Any) -> Any:
-    return unpack(layout, numbers).initial_state()
+def _initial_state(model: Model) -> Any:
+    return model.initial_state()
+
+
+def state_shapes(model: Model) -> dict[str, Any]:
+    """The shape and type of each array in the state."""
+    layout, numbers = pack(model)
+    return traced(_initial_state, layout, numbers).shapes(numbers)
 
 
 def footprint(model: Model) -> Footprint:
     """Of one run of the model."""
-    sizes = [leaf.size for leaf in jax.tree.leaves(_initial_state.eval_shape(*pack(model)))]
+    sizes = [leaf.size for leaf in jax.tree.leaves(state_shapes(model))]
     return Footprint(sum(sizes), sum(size**2 for size in sizes) // max(sum(sizes), 1))
 
 
@@ -114,5 +120,9 @@ def require_room(size: int, run: Footprint) -> None:
     needed = size * (WORKING_COPIES * run.state + 2 * run.result) * jnp.result_type(float).itemsize
     room = memory_size() if on_cpu() else _lane_memory()
     if needed > room:
-        advice = "Leave chunk_size out." if size > 1 else "Make the model smaller, or record less."
-        raise ModelError(f"{size:,} runs at once need {readable(needed)}; the device has {readable(room)}. {advice}")
+        remedy = (
+            f"Leave {advice('chunk_size', '--chunk-size')} out."
+            if size > 1
+            else "Make the model smaller, or record less."
+        )
+        raise ModelError(f"{size:,} runs at once need {readable(needed)}; the device has {readable(room)}. {remedy}")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,19 +14,19 @@ from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import Model, Moment, State
+from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.loop import repeat
-from dnfsim.engine.packing import compiled
 from dnfsim.engine.probes import View
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.recorders import Recorder, TimeCourse
 from dnfsim.engine.run import DIVERGENCE_LIMIT, Run, Snapshot, Status
-from dnfsim.engine.steppers import Adaptive
+from dnfsim.engine.steppers import Progress
+from dnfsim.engine.tracing import compiled
 
 
 class _Carry(NamedTuple):
-    state: State
+    progress: Progress
     memories: dict[str, Any]
-    solved: jax.Array
     taken: jax.Array
 
 
@@ -56,19 +57,22 @@ def execute(
             return Moment(time, time, 0.0, state, derived, None, key)
         return Moment(time, time, protocol.dt, state, derived, jax.random.fold_in(key, start.step + step), key)
 
-    def look(now: Moment) -> dict[str, jax.Array]:
-        return {name: recorder.probe(View(model, now, signals)) for name, recorder in recorders.items()}
+    def look(now: Moment, names: Iterable[str]) -> dict[str, jax.Array]:
+        return {name: recorders[name].probe(View(model, now, signals)) for name in names}
 
     def remember(memories: dict[str, Any], now: Moment, step: jax.Array) -> dict[str, Any]:
-        return {n: recorders[n].update(memories[n], value, now.time, step) for n, value in look(now).items()}
+        return {n: recorders[n].update(memories[n], value, now.time, step) for n, value in look(now, memories).items()}
 
     def event(now: Moment) -> jax.Array:
         return jnp.array(False) if protocol.until is None else jnp.any(protocol.until(View(model, now, signals)) > 0)
 
     def body(step: jax.Array, old: _Carry) -> _Carry:
-        now = moment(step, old.state)
-        state, arrived = protocol.stepper.advance(model, now, origin + elapsed(step + 1))
-        new = _Carry(state, remember(old.memories, now, step), old.solved & arrived, old.taken + 1)
+        def watch(memories: dict[str, Any], now: Moment, share: jax.Array) -> dict[str, Any]:
+            return remember(memories, now, step + share)
+
+        now = moment(step, old.progress.state)
+        progress = protocol.stepper.advance(model, now, origin + elapsed(step + 1), old.progress, watch)
+        new = _Carry(progress, remember(old.memories, now, step), old.taken + 1)
         if most_steps is None:
             return new
         # Runs in a batch stop at different steps, so one that has stopped stands still.
@@ -79,11 +83,14 @@ def execute(
     first = moment(0, _starting_state(model, fresh, start))
     if start.state:
         first = dataclasses.replace(first, state=model.resume(first))
-    memories = {name: recorders[name].start(value, first.time) for name, value in look(first).items()}
-    end = repeat(body, _Carry(first.state, memories, jnp.array(True), jnp.zeros((), jnp.int32)), protocol.steps)
-    taken = jnp.int32(protocol.steps) if most_steps is None else end.taken
+    memories = {name: recorders[name].start(value, first.time) for name, value in look(first, recorders).items()}
+    watched = {name: memories.pop(name) for name in recorders if adaptive and recorders[name].takes_any_times}
+    drift = {name: jnp.zeros_like(first.state[name]) for name in protocol.drifting}
+    begun = _Carry(Progress(first.state, drift, watched, jnp.array(True)), memories, jnp.zeros((), jnp.int32))
+    end, memories, taken = repeat(body, begun, protocol.steps)
+    taken = jnp.int32(protocol.steps) if most_steps is None else taken
     last = moment(taken, end.state)
-    memories, ends = remember(end.memories, last, taken), look(last)
+    memories, ends = remember(memories | end.watched, last, taken), look(last, recorders)
 
     values = {name: recorder.finish(memories[name], ends[name]) for name, recorder in recorders.items()}
     recorded = tuple(name for name, recorder in recorders.items() if isinstance(recorder, TimeCourse))

@@ -8,15 +8,19 @@ import jax
 import numpy as np
 
 from dnfsim.core.errors import ModelError, positive_count, suggestion
+from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import as_array, in_working_precision
+from dnfsim.core.parameters import as_array
 from dnfsim.engine.batch import condition_count, encoded, is_text, value_lists
 from dnfsim.engine.protocol import plan, whole_steps
 from dnfsim.engine.session import Outcome, Session, Stage, all_participants
 from dnfsim.engine.simulate import Seed, as_key
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.solvers import Solver
+from dnfsim.engine.tracing import compiled
 
 _OWN_COLUMNS = ("participant", "trial", "status")
+_NUMBERS_A_TRIAL = 64  # about what a row of results takes while it is put together
+_all_participants = compiled(all_participants)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Experiment:
 
     def outcome(self, model: Model) -> Outcome:
         """Every result as an array by participant and trial. This is pure, for use in a loss."""
-        return all_participants(*in_working_precision(self.prepare(model)))
+        return _all_participants(*self.prepare(model))
 
     def columns(self) -> dict[str, np.ndarray]:
         """The table of trials, by column."""
@@ -88,6 +92,7 @@ class Experiment:
         """The row of the table for each participant and trial."""
         count = positive_count("trials", condition_count(self.columns()) if self.columns() else self.trials)
         people = positive_count("participants", self.participants)
+        require_memory({f"{people:,} participants with {count:,} trials each": people * count}, _NUMBERS_A_TRIAL)
         if self.order is None:
             return np.broadcast_to(np.arange(count), (people, count))
         if isinstance(self.order, str) and self.order == "shuffled":
@@ -122,6 +127,8 @@ class Experiment:
         if individual and condition_count(individual) != len(rows):
             raise ModelError(f"individual needs {len(rows)} values for each path, one for each participant.")
         keep = model.memory() if self.keep is None else model.state_of(self.keep)
+        turns = rows.shape[1] * len(stages)
+        stages = [dataclasses.replace(stage, protocol=stage.protocol.repeated(turns, keep)) for stage in stages]
         session = Session(model, stages, numeric, as_key(self.seed), tuple(keep))
         return session, (rows, individual, np.arange(len(rows)))
 

@@ -1,13 +1,13 @@
 """Several processes under `jax.distributed`. All make the same calls, share the work and get the same results."""
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from dnfsim.core.errors import DnfsimError
-from dnfsim.core.fingerprint import fingerprint
+from dnfsim.engine.identity import Identity
 
 
 def gather(values: np.ndarray) -> np.ndarray:
@@ -18,9 +18,9 @@ def gather(values: np.ndarray) -> np.ndarray:
     return np.frombuffer(gathered[:, :-1].tobytes(), values.dtype).reshape(len(gathered), *values.shape)
 
 
-def require_same(work: Any) -> None:
+def require_same(work: Callable[[], Identity]) -> None:
     """Raise in every process unless all were given the same work."""
-    if jax.process_count() > 1 and len(set(gather(np.array(fingerprint(work), "S")))) > 1:
+    if jax.process_count() > 1 and len(set(gather(np.array(work().digest, "S")))) > 1:
         raise DnfsimError(
             "The processes were given different models or settings. Under jax.distributed they share one sweep "
             "or fit, so make the same call in each. For separate jobs, leave jax.distributed out."

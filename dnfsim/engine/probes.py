@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes
-from dnfsim.core.errors import ModelError, blame, suggestion
+from dnfsim.core.errors import ModelError, advice, blame, suggestion
 from dnfsim.core.model import Model, Moment
 
 _REDUCTIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -59,7 +59,8 @@ class Probe(eqx.Module):
 def threshold_for(signal: str, threshold: Any) -> Any:
     """A threshold, which is 0 unless given. An output is above 0 even at rest, so it has no default."""
     if threshold is None and signal.endswith("/output"):
-        raise ModelError(f"{signal!r} can be above 0 at rest. Give a threshold, such as 0.5 for a sigmoid.")
+        remedy = advice("Give a threshold, such as 0.5 for a sigmoid", f"Use {signal.removesuffix('/output')!r}")
+        raise ModelError(f"{signal!r} can be above 0 at rest. {remedy}.")
     return 0.0 if threshold is None else threshold
 
 

@@ -6,6 +6,7 @@ JAX would keep every program for good. Each of XLA's holds a hundred memory maps
 
 import collections
 import contextlib
+import functools
 import gc
 import threading
 import time
@@ -20,7 +21,8 @@ from jax.extend.core import jaxprs_in_params
 from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import working_type
 from dnfsim.engine.backends import Backend
-from dnfsim.engine.packing import Layout, pack, unpack
+from dnfsim.engine.packing import pack
+from dnfsim.engine.tracing import Traced, traced
 from dnfsim.fusion.graph import Unsupported
 from dnfsim.fusion.program import Program
 from dnfsim.fusion.translate import plain
@@ -37,7 +39,7 @@ _lock = threading.Lock()
 
 
 class Compiled:
-    """`function(static, shared, own)` for arrays of certain shapes.
+    """`function(shared, own)` for arrays of certain shapes.
 
     Attributes:
         backend: The one that runs it.
@@ -45,30 +47,30 @@ class Compiled:
         as_jax: Makes JAX arrays of a result, several times as fast as `jax.device_put`.
     """
 
-    def __init__(self, function: Any, static: Hashable, shared: Any, own: Any, backend: Backend, device: Any) -> None:
+    def __init__(self, function: Any, shared: Any, own: Any, backend: Backend, device: Any) -> None:
         def run(shared: Any, own: Any) -> Any:  # JAX forgets what it has made of a function that is gone
-            return function(static, shared, own)
+            return function(shared, own)
 
-        run.__name__, self._device, self._compiling = function.__name__, device, threading.Lock()
+        self._device, self._compiling = device, threading.Lock()
         self._fused: Program | None = None
         self._xla: Any = None
         self._traced: Any
-        traced, began = (
+        whole, began = (
             jax.jit(run).trace(shared if device is None else jax.device_put(shared, device), own),
             time.time(),
         )
-        self.size = _equations(traced.jaxpr)
+        self.size = _equations(whole.jaxpr)
         if backend.name != "xla":
             try:
-                self._fused, self._structure, backend = Program(traced.jaxpr), traced.out_tree, Backend("fused")
+                self._fused, self._structure, backend = Program(whole.jaxpr), whole.out_tree, Backend("fused")
             except Unsupported as lacking:
                 backend = backend.without_fusion(lacking)
             except Exception as error:  # the result does not depend on the back end, so a fault here need not cost it
                 backend = backend.without_fusion(f"this program, on which it fails with {error!r}")
         if self._fused is not None:
-            jax.monitoring.record_event_duration_secs(_COMPILED, time.time() - began, fun_name=function.__name__)
+            jax.monitoring.record_event_duration_secs(_COMPILED, time.time() - began, fun_name=run.__name__)
             require_memory({"one call's working arrays": self._fused.scratch // working_type()().itemsize}, 1)
-        self.backend, self._traced = backend, None if self._fused else traced
+        self.backend, self._traced = backend, None if self._fused else whole
         self.as_jax = jax.jit(lambda arrays: arrays) if self._fused else lambda arrays: arrays
 
     def placed(self, shared: Any) -> Any:
@@ -96,29 +98,33 @@ class Compiled:
 
 
 def program_for(
-    function: Callable[..., Any], static: Hashable, shared: Any, own: Any, backend: Backend, device: Any = None
+    function: Traced, shared: Any, own: Any, backend: Backend, device: Any = None, *, for_rows: bool = False
 ) -> Compiled:
-    """The program for arguments like these, which is compiled unless it is among the latest."""
+    """The program for arguments like these, which is compiled unless it is among the latest.
+
+    With `for_rows`, the arrays in `own` have rows, and the function is applied to each.
+    """
     leaves, structure = jax.tree.flatten((shared, own))
     settings: Any = jax.config
     shapes = [(leaf.shape, leaf.dtype) for leaf in leaves]
     where = device or settings.jax_default_device
     key = (
-        function,
-        static,
+        function.key,
+        for_rows,
         structure,
         *shapes,
         backend,
         where,
         settings.jax_enable_x64,
         settings.jax_threefry_partitionable,
+        settings.jax_default_matmul_precision,
     )
     with _lock:
         if (found := _kept.get(key)) is not None:
             _kept.move_to_end(key)
             return found
     with _no_collections():
-        found = Compiled(function, static, shared, own, backend, device)
+        found = Compiled(functools.partial(_for_rows, function) if for_rows else function, shared, own, backend, device)
     dropped = set()
     with _lock:
         _kept[key] = found
@@ -127,6 +133,13 @@ def program_for(
     if "xla" in dropped:
         gc.collect()  # JAX's records of a program refer to each other
     return found
+
+
+def _for_rows(function: Traced, shared: Any, rows: Any) -> Any:
+    one = functools.partial(function, shared)
+    if len(jax.tree.leaves(rows)[0]) > 1:
+        return jax.vmap(one)(rows)
+    return jax.tree.map(lambda result: result[None], one(jax.tree.map(lambda row: row[0], rows)))  # traced only once
 
 
 @contextlib.contextmanager
@@ -147,10 +160,10 @@ def _equations(jaxpr: Any) -> int:
 
 def call(function: Callable[..., Any], arguments: tuple[Any, ...], backend: Backend) -> tuple[Any, Backend]:
     """A function's result in NumPy arrays, for arguments that are any trees; and the back end that ran."""
-    layout, numbers = pack(arguments)
-    program = program_for(_unpacked, (function, layout), numbers, (), backend)
+    layout, numbers = pack((function, arguments))
+    program = program_for(traced(_applied, layout, numbers, ()), numbers, (), backend)
     return jax.tree.map(np.asarray, program(program.placed(numbers), ())), program.backend
 
 
-def _unpacked(static: tuple[Callable[..., Any], Layout], numbers: Any, _: Any) -> Any:
-    return static[0](*unpack(static[1], numbers))
+def _applied(call: tuple[Callable[..., Any], tuple[Any, ...]], _: Any) -> Any:
+    return call[0](*call[1])

@@ -1,24 +1,34 @@
 """A user's request for a run, checked and put into the form that the time loop takes."""
 
+import dataclasses
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
 
+from dnfsim.core import paths
 from dnfsim.core.axes import shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import DiscreteModel, Model, require_model
+from dnfsim.core.parameters import working_type
+from dnfsim.engine.adaptive import Adaptive
+from dnfsim.engine.devices import state_shapes
+from dnfsim.engine.own_probes import with_functions_traced
 from dnfsim.engine.probes import Probe, as_probe
 from dnfsim.engine.recorders import Final, Recorder, TimeCourse
-from dnfsim.engine.steppers import Adaptive, FixedStep, Solver, Stepper, stepper_for
+from dnfsim.engine.solvers import Solver, stepper_for
+from dnfsim.engine.steppers import FixedStep, Stepper, Update
 
 MOST_STEPS = 2**31 - 1
 _MANY_TIMES = 2**20
+_LONG_RUN = 2048
+"""Steps whose rounding in float32 can add up to 1e-4 of the state."""
+_MOST_LOOKS = 20_000
 
 
 class Protocol(eqx.Module):
@@ -30,6 +40,7 @@ class Protocol(eqx.Module):
         times: The times of the recordings from the start, as the user listed them.
         rows: For each of those, its row in a `TimeCourse`; `None` if they are in order already.
         until: If given, the run stops as soon as any of this probe's values is above 0.
+        drifting: The arrays of the state that keep what rounding loses of their changes: see `Progress`.
         foreseen: What a survey of all the runs has found, if there was one: see `core/foresight.py`.
     """
 
@@ -41,12 +52,19 @@ class Protocol(eqx.Module):
     until: Probe | None
     steps: int = eqx.field(static=True)
     dt: float = eqx.field(static=True)
+    drifting: tuple[str, ...] = eqx.field(static=True)
     foreseen: tuple[int, ...] = eqx.field(static=True, default=())
 
     @property
     def solver_step(self) -> float:
         """The step that time constants must not be shorter than; 0 if there is no such limit."""
         return self.dt if isinstance(self.stepper, FixedStep) else 0.0
+
+    def repeated(self, count: int, kept: Iterable[str]) -> "Protocol":
+        """For one of that many runs, through which some arrays carry on."""
+        if count * self.steps <= _LONG_RUN or working_type() is np.float64 or isinstance(self.stepper, Update):
+            return self
+        return dataclasses.replace(self, drifting=self.drifting or tuple(kept))
 
 
 def plan(
@@ -62,7 +80,7 @@ def plan(
 ) -> Protocol:
     """Check a request. `simulate` documents the arguments, and `Phase` documents `until`."""
     require_model(model)
-    own_step = model.clock()[1]
+    own_step, given_step = model.clock()[1], dt
     duration, dt = _span("duration", duration), _span("dt", own_step if dt is None else dt)
     if isinstance(model, DiscreteModel) and dt != own_step:
         raise ModelError(f"{type(model).__name__} has a step of its own, {own_step:g}. Leave dt out.")
@@ -77,6 +95,11 @@ def plan(
         raise ModelError(f"{min(twice)!r} names a recording and a measure. Use a dict to rename one.")
     if times is not None and not recorded:
         raise ModelError("times were given, but nothing to record at them. Add record=..., such as 'u'.")
+
+    if isinstance(stepper, Adaptive) and given_step is None:
+        stepwise = until is not None or any(r.needs_every_step and not r.takes_any_times for r in recorders.values())
+        if stepwise or _fastest(model, {}) < own_step or duration < own_step:
+            dt = fine_step(model, duration, {})
 
     if times is None:
         count = int(whole_steps("duration", duration, dt)) + 1 if recorded else 0
@@ -105,8 +128,25 @@ def plan(
         raise ModelError(
             f"until={until!r} can be above 0 at rest. Use the activation, or lambda view: view['u/output'] - 0.5."
         )
-    event = None if until is None else as_probe(until)
-    return Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt)
+    recorders, event = with_functions_traced((recorders, None if until is None else as_probe(until)), model)
+    protocol = Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt, ())
+    return protocol.repeated(1, state_shapes(model) if steps > _LONG_RUN else ())
+
+
+def fine_step(model: Model, duration: float, values: Mapping[str, Any]) -> float:
+    """How often to look at an adaptive run, so that straight lines between the looks follow it.
+
+    `values` has, by path, any that stand in for the model's own.
+    """
+    longest = max(min(_fastest(model, values) / 5, duration / 50), duration / _MOST_LOOKS)
+    own = model.clock()[1]
+    return own * 10.0 ** math.floor(math.log10(longest / own)) if 0 < longest < own else own
+
+
+def _fastest(model: Model, values: Mapping[str, Any]) -> float:
+    own = {path: entry.value for path, entry in paths.entries(model).items() if entry.kind == "time constant"}
+    taus = [*own.values(), *(value for path, value in values.items() if path.partition("[")[0] in own)]
+    return min((float(np.min(tau)) for tau in taus if not isinstance(tau, jax.core.Tracer)), default=math.inf)
 
 
 def _span(name: str, value: Any) -> float:

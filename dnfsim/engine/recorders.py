@@ -16,10 +16,14 @@ class Recorder(eqx.Module):
 
     Args:
         probe: A signal's name, a read-out, or a function of a `View`.
+
+    Attributes:
+        takes_any_times: Whether an adaptive solver may show it moments within a step. `step` then has a fraction.
     """
 
     probe: Any = eqx.field(converter=as_probe)
     needs_every_step: ClassVar[bool] = True
+    takes_any_times: ClassVar[bool] = False
 
     @abc.abstractmethod
     def start(self, value: jax.Array, time: jax.Array) -> Any:
@@ -73,6 +77,8 @@ class Final(Recorder):
 class RunningMax(Recorder):
     """The highest value during the run, site by site. NaN is passed over."""
 
+    takes_any_times: ClassVar[bool] = True
+
     def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
         return value
 
@@ -82,6 +88,8 @@ class RunningMax(Recorder):
 
 class RunningMin(Recorder):
     """The lowest value during the run, site by site. NaN is passed over."""
+
+    takes_any_times: ClassVar[bool] = True
 
     def start(self, value: jax.Array, time: jax.Array) -> jax.Array:
         return value
@@ -93,12 +101,18 @@ class RunningMin(Recorder):
 class RunningMean(Recorder):
     """The average over the run's duration, site by site, by the trapezoid rule; NaN if any value is."""
 
+    takes_any_times: ClassVar[bool] = True
+
     def start(self, value: jax.Array, time: jax.Array) -> Any:
-        return jnp.asarray(value, dtype=float), value
+        nothing = jnp.zeros(value.shape)
+        return nothing, nothing, value, jnp.zeros(())
 
     def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
-        mean, previous = memory
-        return mean + ((previous + value) / 2 - mean) / jnp.maximum(step, 1), value
+        # What rounding loses from the sum is carried over, or a long run would stop adding (Kahan 1965).
+        area, lost, previous, then = memory
+        more = lost + (step - then) * (0.5 * previous + 0.5 * value)
+        return area + more, jax.lax.stop_gradient(more - (area + more - area)), value, step.astype(then.dtype)
 
     def finish(self, memory: Any, value: jax.Array) -> jax.Array:
-        return memory[0]
+        area, _, _, steps = memory
+        return jnp.where(steps > 0, area / jnp.where(steps > 0, steps, 1), value)

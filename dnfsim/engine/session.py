@@ -10,7 +10,6 @@ from dnfsim.core import paths
 from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Model, State
 from dnfsim.engine.execute import execute, fresh_state
-from dnfsim.engine.packing import compiled
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.run import Snapshot, Status
 
@@ -78,7 +77,9 @@ def one_participant(session: Session, participant: tuple[jax.Array, dict[str, ja
     return Outcome(values, status, kept)
 
 
-all_participants = compiled(eqx.filter_vmap(one_participant, in_axes=(None, 0)))
+def all_participants(session: Session, people: Any) -> Outcome:
+    """`one_participant` for each."""
+    return jax.vmap(lambda person: one_participant(session, person))(people)
 
 
 def _value(path: str, value: Any, known: _Known) -> Any:

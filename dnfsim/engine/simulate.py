@@ -13,14 +13,16 @@ from dnfsim.core.checks import allowed, check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import working_type
+from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.backends import Choice, backend_for, is_traced
 from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.execute import execute
-from dnfsim.engine.packing import Layout, Packed, pack, unpack
+from dnfsim.engine.packing import Packed, joined, pack
 from dnfsim.engine.programs import program_for
-from dnfsim.engine.protocol import plan
+from dnfsim.engine.protocol import Protocol, plan
 from dnfsim.engine.run import Run, Snapshot
-from dnfsim.engine.steppers import Adaptive, Solver
+from dnfsim.engine.solvers import Solver
+from dnfsim.engine.tracing import traced
 
 Seed = int | jax.Array
 
@@ -35,6 +37,7 @@ class _Plan(NamedTuple):
     kinds: dict[str, list[int]] | None
 
 
+_GENERATOR = "threefry2x32"
 _KEPT_PLANS = 16
 _plans: dict[Any, _Plan] = {}
 
@@ -61,9 +64,9 @@ def simulate(
         model: A `Network`, or any other `Flow` or `DiscreteModel`.
         duration: How long to run, in the units of the time constants.
         dt: The step; by default 1, or a discrete model's own. For an adaptive solver, it is just
-            the interval at which the state is looked at.
-        solver: `"euler"` (the default), `"heun"`, `"tsit5"` (adaptive), an `Adaptive`, or any explicit
-            Diffrax solver, which then takes fixed steps.
+            the interval between recordings, and by default finer if the model is faster than that.
+        solver: `"euler"` (the default), `"heun"`, `"tsit5"` (adaptive), an `Adaptive`, or an explicit
+            one-step solver of Diffrax, which then takes fixed steps.
         record: What to keep the time course of: a signal (`"u"`, `"u/output"`, `"max:u"`), a list of
             them, or a dict from labels to signals, read-outs or functions of a `View`. With neither
             `record` nor `measure`, every activation and memory is recorded.
@@ -82,30 +85,33 @@ def simulate(
     singles = packed_model.numbers[0]
     if kinds is None or not all(allowed(kind, singles[places], step).all() for kind, places in kinds.items()):
         check_values(model, step=step)
-    parts = packed_model, protocol, pack(_FRESH if start is None else as_start(start))
-    layouts, numbers, key = tuple(p.layout for p in parts), tuple(p.numbers for p in parts), _key_data(seed)
-    static, chosen = (layouts, frozenset(varied)), backend_for(backend, adaptive=adaptive).for_runs(1, size)
+    layout, numbers = joined(
+        packed_model, protocol, pack(_FRESH if start is None else as_start(start)), pack(frozenset(varied))
+    )
+    key, chosen = _key_data(seed), backend_for(backend, adaptive=adaptive).for_runs(1, size)
+    trace = traced(_run, layout, numbers, key)
     if is_traced():
-        run = _traced_run(static, numbers, key)
+        run = trace(numbers, key)
     else:
-        program = program_for(_run, static, numbers, key, chosen)
+        program = program_for(trace, numbers, key, chosen)
         run, chosen = program.as_jax(program(program.placed(numbers), key)), program.backend
     object.__setattr__(run, "backend", chosen)  # it is new, and `dataclasses.replace` takes as long as a small run
     return run
 
 
-def _run(static: tuple[tuple[Layout, ...], frozenset[str]], numbers: tuple[Any, ...], key: jax.Array) -> Run:
-    model, protocol, start = map(unpack, static[0], numbers)
-    return execute(model, protocol, start, as_key(key), static[1])
-
-
-_traced_run = jax.jit(_run, static_argnums=0)
+def _run(request: tuple[Model, Protocol, Snapshot, frozenset[str]], key: jax.Array) -> Run:
+    model, protocol, start, varied = request
+    return execute(model, protocol, start, as_key(key), varied)
 
 
 def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
     """Planning takes as long as a small run, so the last plans are kept."""
     leaves, structure = jax.tree.flatten(request)
-    plain = isinstance(model, Model) and all(isinstance(leaf, str | int | float) for leaf in leaves)
+    plain = (
+        isinstance(model, Model)
+        and packed.layout.is_closed
+        and all(isinstance(leaf, str | int | float) for leaf in leaves)
+    )
     clock = type(model).clock(model) if plain else None  # binding a method is slow
     key = (packed.layout, working_type(), clock, structure, *leaves) if plain else None
     planned = _plans.get(key)
@@ -121,14 +127,14 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
         )
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()
-        if plain:
+        if plain and not adaptive:  # whose looks depend on the time constants
             _plans[key] = planned
     return planned
 
 
 def as_key(seed: Seed) -> jax.Array:
     """A JAX key from an integer or a key."""
-    return jax.random.wrap_key_data(_key_data(seed))
+    return jax.random.wrap_key_data(_key_data(seed), impl=_GENERATOR)
 
 
 def _key_data(seed: Seed) -> Any:
@@ -136,9 +142,15 @@ def _key_data(seed: Seed) -> Any:
         return np.array(divmod(int(seed) % 2**64, 2**32), np.uint32)
     if not isinstance(seed, jax.Array):
         raise ModelError(f"seed is {seed!r}. Give a whole number or a JAX key.")
-    if seed.shape == (2,) and seed.dtype == jnp.uint32:
-        return seed
-    return jax.random.key_data(seed if jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) else jax.random.key(seed))
+    if seed.shape == () and jnp.issubdtype(seed.dtype, jnp.integer):
+        seed = jax.random.key(seed, impl=_GENERATOR)
+    words = jax.random.key_data(seed) if jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) else seed
+    if words.shape != (2,) or words.dtype != jnp.uint32:
+        raise ModelError(
+            f"seed is an array of {seed.dtype} with shape {seed.shape}. Give a whole number, or one key of JAX's "
+            f"default kind, {_GENERATOR}."
+        )
+    return words
 
 
 def as_start(start: Snapshot | None) -> Snapshot:

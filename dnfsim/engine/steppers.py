@@ -3,30 +3,49 @@
 import abc
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.core.model import DiscreteModel, Flow, Model, Moment, State
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import DiscreteModel, Flow, Moment, State
+
+Watch = Callable[[Any, Moment, jax.Array], Any]
+"""From some recorders' memories, a moment within a turn and the share of the turn that has gone, to new memories."""
+
+
+class Progress(NamedTuple):
+    """What goes from one turn of the time loop to the next.
+
+    Attributes:
+        drift: For some arrays of the state, the changes that were too small to show in them so far.
+        watched: The memories of the recorders that an adaptive solver feeds itself.
+        solved: Whether the solver has got to the end of every turn.
+    """
+
+    state: State
+    drift: State
+    watched: dict[str, Any]
+    solved: Any
 
 
 class Stepper(eqx.Module):
     """Advances a model by one turn of the time loop."""
 
     @abc.abstractmethod
-    def advance(self, model: Any, now: Moment, end: jax.Array) -> tuple[State, Any]:
-        """The state at time `end`, and whether the solver got there."""
+    def advance(self, model: Any, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
+        """To the time `end`."""
 
 
 class Update(Stepper):
     """A discrete model's own step."""
 
-    def advance(self, model: DiscreteModel, now: Moment, end: jax.Array) -> tuple[State, Any]:
-        return model.step(now), True
+    def advance(self, model: DiscreteModel, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
+        return before._replace(state=model.step(now))
 
 
 class FixedStep(Stepper):
@@ -38,92 +57,50 @@ class FixedStep(Stepper):
 
     solver: diffrax.AbstractSolver
 
-    def advance(self, model: Flow, now: Moment, end: jax.Array) -> tuple[State, Any]:
+    def advance(self, model: Flow, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
         forcing = {name: draw / math.sqrt(now.dt) for name, draw in model.noise(now).items()}
 
-        def rate(elapsed: Any, state: State, _: Any) -> State:
+        def rate(elapsed: Any, state: State) -> State:
             rates = model.rate(dataclasses.replace(now, time=now.time + elapsed, state=state))
             return rates | {name: rates[name] + force for name, force in forcing.items()}
 
         # The solver's clock starts at 0 in each step, so that late steps are not rounded to other lengths.
-        step = (diffrax.ODETerm(rate), jnp.zeros(()), jnp.full((), now.dt), now.state, None)
-        state, _, _, _, result = self.solver.step(*step, self.solver.init(*step), made_jump=True)
-        return model.confine(state), result == diffrax.RESULTS.successful
+        step = (with_drift(rate), jnp.zeros(()), jnp.full((), now.dt), (now.state, before.drift), None)
+        both, _, _, _, result = self.solver.step(*step, self.solver.init(*step), made_jump=True)
+        return finished(model, before, both, result)
 
 
-class Adaptive(Stepper):
-    """A solver that chooses its own steps, and stops at every onset and offset. Not for noisy models.
+def with_drift(rate: Callable[[Any, State], State]) -> diffrax.ODETerm:
+    """The equation for a state and its drift, which gets the same changes but begins near 0."""
 
-    Gradients with respect to onsets, offsets and frame durations are NaN: fit those with fixed steps.
+    def rates(time: Any, both: tuple[State, State], _: Any) -> tuple[State, State]:
+        own = rate(time, both[0])
+        return own, {name: own[name] for name in both[1]}
 
-    Args:
-        solver: A Diffrax solver with an error estimate.
-        rtol: The relative error allowed in each step.
-        atol: The absolute error allowed in each step.
-        max_steps: The most steps between two looks at the state. Beyond it the run's status says so.
-    """
-
-    solver: diffrax.AbstractSolver = eqx.field(default_factory=diffrax.Tsit5)
-    rtol: float = eqx.field(static=True, default=1e-5)
-    atol: float = eqx.field(static=True, default=1e-6)
-    max_steps: int = eqx.field(static=True, default=16384)
-
-    def advance(self, model: Flow, now: Moment, end: jax.Array) -> tuple[State, Any]:
-        model.noise(now)  # raises if any part asks for a key
-        controller: Any = diffrax.PIDController(rtol=self.rtol, atol=self.atol)
-        if jumps := [jnp.ravel(times) for times in model.jump_times()]:
-            controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jnp.concatenate(jumps)))
-
-        def rate(time: Any, state: State, _: Any) -> State:
-            inside = jnp.minimum(time, end - jnp.finfo(end.dtype).eps * jnp.abs(end))  # a jump at the end is not ours
-            return model.rate(dataclasses.replace(now, time=time, step_start=inside, state=state))
-
-        solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(rate),
-            self.solver,
-            now.time,
-            end,
-            None,
-            now.state,
-            stepsize_controller=controller,
-            max_steps=self.max_steps,
-            throw=False,
-        )
-        state = jax.tree.map(lambda saved: saved[-1], solution.ys)
-        return model.confine(state), solution.result == diffrax.RESULTS.successful
+    return diffrax.ODETerm(rates)
 
 
-@jax.custom_jvp
-def _undifferentiable(jumps: jax.Array) -> jax.Array:
-    """Diffrax's gradient for a jump is wrong if it is close to another or to a stop. NaN cannot mislead."""
-    return jumps
+def finished(model: Flow, before: Progress, both: tuple[State, State], result: Any) -> Progress:
+    """After a solver's work. What rounding keeps of a drift goes into the state, and the rest stays (Kahan 1965)."""
+    moved = {name: before.state[name] + change for name, change in both[1].items()}
+    state = model.confine(both[0] | moved)
+    drift = {n: jnp.where(state[n] == moved[n], both[1][n] - (moved[n] - before.state[n]), 0.0) for n in moved}
+    solved = before.solved & (result == diffrax.RESULTS.successful)
+    return Progress(state, jax.lax.stop_gradient(drift), before.watched, solved)
 
 
-_undifferentiable.defjvps(lambda tangent, *_: tangent * jnp.nan)
+def require_ordinary(solver: Any) -> None:
+    """Raise unless a solver is for one ordinary equation, and can begin anew at any step."""
+    inner = solver.solver if isinstance(solver, diffrax.AbstractWrappedSolver) else solver
+    if not isinstance(inner, diffrax.AbstractSolver) or inner.term_structure is not diffrax.AbstractTerm:
+        fault = "is not for plain equations of the form du/dt = f(u)"
+    elif isinstance(inner, diffrax.AbstractRungeKutta | diffrax.ReversibleHeun) or not _has_memory(inner):
+        return
+    else:
+        fault = "looks back at earlier steps, which inputs that switch, noise and bounds make misleading"
+    raise ModelError(f"The solver {type(inner).__name__} {fault}. Use 'heun', 'tsit5' or a Runge-Kutta solver.")
 
-Solver = str | Adaptive | diffrax.AbstractSolver
 
-_NAMED: dict[str, Adaptive | diffrax.AbstractSolver] = {
-    "euler": diffrax.Euler(),
-    "heun": diffrax.Heun(),
-    "tsit5": Adaptive(),
-}
-
-
-def stepper_for(model: Model, solver: Solver | None) -> Stepper:
-    """The stepper for a model and a user's choice of solver."""
-    if isinstance(model, DiscreteModel):
-        if solver is not None:
-            raise ModelError(f"{type(model).__name__} defines its own step. Leave the solver out.")
-        return Update()
-    chosen = _NAMED.get(solver.lower()) if isinstance(solver, str) else solver or _NAMED["euler"]
-    if isinstance(chosen, Adaptive):
-        return chosen
-    if not isinstance(chosen, diffrax.AbstractSolver):
-        raise ModelError(f"There is no solver {solver!r}. {suggestion(solver, _NAMED)}")
-    if isinstance(chosen, diffrax.AbstractImplicitSolver):
-        raise ModelError(f"{type(chosen).__name__} is implicit, so it needs a tolerance. Pass Adaptive(solver).")
-    if isinstance(chosen, diffrax.AbstractRungeKutta):
-        # Diffrax's default loop over a solver's stages has no forward derivative and cannot be sharded.
-        chosen = eqx.tree_at(lambda s: s.scan_kind, chosen, "bounded", is_leaf=lambda leaf: leaf is None)
-    return FixedStep(chosen)
+def _has_memory(solver: diffrax.AbstractSolver) -> bool:
+    term = diffrax.ODETerm(lambda time, value, _: -value)
+    return jax.eval_shape(lambda value: solver.init(term, 0.0, 1.0, value, None), 1.0) is not None

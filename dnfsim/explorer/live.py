@@ -4,14 +4,21 @@ import itertools
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.checks import check_values
 from dnfsim.core.model import DiscreteModel, Model
-from dnfsim.engine.backends import Choice
+from dnfsim.engine.backends import Choice, backend_for
+from dnfsim.engine.devices import footprint
+from dnfsim.engine.execute import execute
+from dnfsim.engine.packing import pack
+from dnfsim.engine.programs import program_for
+from dnfsim.engine.protocol import Protocol, plan
 from dnfsim.engine.run import Run, Snapshot, Status
-from dnfsim.engine.simulate import simulate
+from dnfsim.engine.simulate import as_key, simulate
+from dnfsim.engine.tracing import traced
 from dnfsim.formats.files import save
 
 _MOST_ELEMENTS = 16
@@ -23,6 +30,11 @@ class Scale(NamedTuple):
     low: float
     high: float
     step: float
+
+
+def _step(request: tuple[Model, Protocol, jax.Array], start: Snapshot) -> Run:
+    model, protocol, key = request
+    return execute(model, protocol, start, key, frozenset())
 
 
 class Live:
@@ -44,26 +56,22 @@ class Live:
         others = [f"{name.removesuffix('/activation')}/{other}" for name in lines for other in ("input", "output")]
         self._measured = [*dict.fromkeys([*self.shown, *(name for name in others if name in signals)])]
         self.reset()
-        self._from(self.run.final, 1)  # compiles before the page opens
-
-    def _from(self, start: Snapshot | None, steps: int) -> Run:
-        return simulate(
-            self.model,
-            steps * self.model.clock()[1],
-            measure=self._measured,
-            start=start,
-            seed=self._seed,
-            backend=self._backend,
-        )
+        self._protocol, self._key = plan(model, model.clock()[1], measure=self._measured), as_key(seed)
+        # It is traced only here, since a model with parts of the user's own would be at every step.
+        layout, numbers = pack((model, self._protocol, self._key))
+        chosen, start = backend_for(backend).for_runs(1, footprint(model)), self.run.final
+        self._program = program_for(traced(_step, layout, numbers, start), numbers, start, chosen)
+        self._program.placed(numbers)  # compiles before the page opens
 
     def reset(self) -> None:
         """Go back to the start, with the values as they are now."""
-        self.run = self._from(None, 0)
+        self.run = simulate(self.model, 0, measure=self._measured, seed=self._seed, backend=self._backend)
 
     def advance(self, steps: int) -> None:
         """Take some steps."""
+        numbers = self._program.placed(pack((self.model, self._protocol, self._key)).numbers)
         for _ in range(steps):
-            self.run = self._from(self.run.final, 1)
+            self.run = self._program(numbers, self.run.final)
 
     @property
     def time(self) -> float:
@@ -104,7 +112,13 @@ class Live:
             return Scale(0, 1, 0.001)
         reach = 3 * abs(value) if 0 < abs(value) < np.inf else 100.0 if entry.kind in ("time", "limit") else 10.0
         step = float(10 ** np.floor(np.log10(reach / 200)))
-        lowest = {"real": -reach, None: -reach, "positive": step, "time constant": min(self.model.clock()[1], value)}
+        lowest = {
+            "real": -reach,
+            None: -reach,
+            "positive": step,
+            "divisor": step,
+            "time constant": min(self.model.clock()[1], value),
+        }
         return Scale(min(lowest.get(entry.kind, 0.0), value), reach, step)
 
     def save(self, path: Path) -> Path:

@@ -3,13 +3,13 @@
 import os
 import time
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dnfsim.core.errors import DnfsimError
-from dnfsim.core.fingerprint import fingerprint
+from dnfsim.engine.identity import Identity
 from dnfsim.fitting.search import ValuesAndGradients
 from dnfsim.io.results import write_npz
 
@@ -21,15 +21,15 @@ class Checkpoint:
 
     Args:
         path: The file; or `None`, to remember nothing.
-        problem: Everything that the evaluations depend on. A file made for another problem is refused.
+        problem: Gives what the evaluations depend on. A file made for another problem is refused.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None, problem: Any) -> None:
+    def __init__(self, path: str | os.PathLike[str] | None, problem: Callable[[], Identity]) -> None:
         self._path, self._written, self._replayed = None if path is None else Path(path), time.monotonic(), 0
         self._rows: list[np.ndarray] = []
         if self._path is None:
             return
-        self._fingerprint = fingerprint(problem)
+        self._problem = problem()
         if not self._path.exists():
             self._write()  # a folder that cannot be written to shows now
             return
@@ -38,13 +38,7 @@ class Checkpoint:
                 theirs, self._rows = saved["fingerprint"].item(), list(saved["evaluations"])
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise DnfsimError(f"{path} is not a fit's checkpoint. Choose another name.") from None
-        if theirs != self._fingerprint:
-            raise self._mismatch()
-
-    def _mismatch(self) -> DnfsimError:
-        return DnfsimError(
-            f"{self._path} is from a fit of another model, data or settings. Delete it, or choose another name."
-        )
+        self._problem.require(theirs, path)
 
     def remembering(self, function: ValuesAndGradients) -> ValuesAndGradients:
         """The function, answered from the file for as long as that lasts."""
@@ -54,9 +48,6 @@ class Checkpoint:
         def remembered(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             first, count = self._replayed, places.shape[1]
             rows = np.array(self._rows[first : first + len(places)])
-            # The fingerprint cannot see the files that a user's own code reads, so the first evaluation is done again.
-            if not first and len(rows) and not np.allclose(function(places[:1])[0], rows[0, count], 1e-4, 0, True):
-                raise self._mismatch()
             if len(rows) != len(places) or not np.array_equal(rows[:, :count], places):
                 rows = np.column_stack([places, *function(places)])
                 self._rows[first:] = rows
@@ -69,7 +60,7 @@ class Checkpoint:
 
     def _write(self) -> None:
         if self._path is not None:
-            write_npz({"fingerprint": np.array(self._fingerprint), "evaluations": np.array(self._rows)}, self._path)
+            write_npz({"fingerprint": np.array(self._problem.digest), "evaluations": np.array(self._rows)}, self._path)
             self._written = time.monotonic()
 
     def __enter__(self) -> "Checkpoint":

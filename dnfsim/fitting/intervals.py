@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dnfsim.core.errors import ModelError, positive_count, suggestion
+from dnfsim.core.errors import ModelError, advice, positive_count, suggestion
 from dnfsim.engine.batching import progress_bar
 from dnfsim.fitting.objective import DRAWS_APART
 from dnfsim.fitting.posterior import Posterior
@@ -38,7 +38,9 @@ def profile_intervals(
     space, known = solution.posterior.objective.space, list(table.index)
     solution.posterior.objective.responses  # noqa: B018
     if not result.converged:
-        raise ModelError("The fit did not converge, so it has no intervals. Try more steps.")
+        raise ModelError(
+            f"The fit did not converge, so it has no intervals. Try more {advice('steps', '--evaluations')}."
+        )
     places: list[int] = []
     for name in known if names is None else [names] if isinstance(names, str) else names:
         own = [i for i, other in enumerate(known) if other == name or other.startswith((f"{name}[", f"{name} ("))]

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.axes import Categories, describe
-from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import Model
 from dnfsim.engine.probes import Probe, View, as_probe
 from dnfsim.engine.run import Run
@@ -97,7 +97,13 @@ class Scoring(eqx.Module):
 
 
 class Likelihood(Scoring):
-    """The probability of the responses in a table. Its parameters have paths like `likelihood.lapse`."""
+    """The probability of the responses in a table. Its parameters have paths like `likelihood.lapse`.
+
+    Attributes:
+        rows_are_trials: False if rows are as a rule the moments of one run.
+    """
+
+    rows_are_trials: ClassVar[bool] = True
 
     @abc.abstractmethod
     def read(self, table: Table, model: Model) -> tuple[Self, Responses]:
@@ -113,7 +119,10 @@ class Likelihood(Scoring):
 
     def duration(self, observed: Observed, model: Model) -> float:
         """How long a run must last, if the responses tell."""
-        raise ModelError(f"{type(self).__name__} needs to know when the response is read. Give Trials a duration.")
+        raise ModelError(
+            f"{type(self).__name__} needs to know when the response is read. "
+            f"Give {advice('Trials a duration', '--duration')}."
+        )
 
 
 class Options(Probe):
@@ -145,8 +154,12 @@ class Options(Probe):
             elif not numbers.is_missing(cell):
                 where = table.where(column, int(np.argmax(cells == cell)))
                 raise DataError(
-                    f"{where}: the model has no response {cell!r}. {suggestion(cell, self.labels)} To match other "
-                    f"codes, give options={{{cell!r}: {self.labels[0]!r}, ...}}, or a signal for each code."
+                    f"{where}: the model has no response {cell!r}. {suggestion(cell, self.labels)} "
+                    "To match other codes, give "
+                    + advice(
+                        f"options={{{cell!r}: {self.labels[0]!r}, ...}}, or a signal for each code.",
+                        f"a signal for each, as in --activation {cell}=NAME.",
+                    )
                 )
         return np.array([found.get(cell, -1) for cell in cells])
 
@@ -167,8 +180,11 @@ def options_of(signal: Any, labels: Sequence[str] | Mapping[Any, str] | None, mo
         return Options(labels, tuple(map(axes[0].index, sites or labels)), (as_probe(signal),))
     if labels is None:
         raise ModelError(
-            f"{signal!r} is on {describe(axes)}, which does not name the responses. List them with options=, or give "
-            "a signal for each: {'left': 'max:a', 'right': 'max:b'}."
+            f"{signal!r} is on {describe(axes)}, which does not name the responses. "
+            + advice(
+                "List them with options=, or give a signal for each: {'left': 'max:a', 'right': 'max:b'}.",
+                "Give a signal for each, as in --activation left=max:a --activation right=max:b.",
+            )
         )
     return Options(labels, (), (as_probe(signal),))
 

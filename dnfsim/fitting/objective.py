@@ -18,6 +18,7 @@ from dnfsim.core.model import Model
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batching import RowProgram, Rows, stacked
 from dnfsim.engine.devices import Footprint, even_chunk, footprint, largest_chunk, on_cpu
+from dnfsim.engine.identity import Identity
 from dnfsim.engine.programs import call
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
@@ -73,6 +74,10 @@ def _terms(likelihood: Scoring, prediction: Any, observed: Observed) -> Terms:
 def losses(terms: Terms, squares: bool) -> Any:
     """What each response adds to the loss."""
     return (terms.weights * (terms.values**2 if squares else -terms.values)).sum(-1)
+
+
+def _value(loss: Any, row: tuple[jax.Array, ...]) -> jax.Array:
+    return loss(*row)
 
 
 def _value_and_gradient(loss: Any, row: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
@@ -165,11 +170,15 @@ class Objective:
         program.chunk_size(self._rows(self.space.start[None], [0]), 1, Footprint(1, 1))
         return program.backend
 
-    @property
-    def problem(self) -> Any:
-        """All that the loss depends on, which its blocks are no part of."""
-        data = self.data
-        return self.loss if data is None else (data.design, self.space, data.observed, data.cells, data.frequencies)
+    def identity(self) -> Identity:
+        """Of the loss and its gradient. The blocks, which depend on the machine, are no part of it."""
+        loss, data = self.loss, self.data
+        if data is not None:
+            observed = jax.tree.map(lambda values: values[None], data.observed)
+            loss = _Blocks(
+                data.design, self.space, observed, data.cells[None], data.frequencies[None], data.design.shape[0]
+            )
+        return RowProgram(_value, loss, self.backend).identity(self._rows(self.space.start[None], [0]))
 
     @property
     def responses(self) -> Data:

@@ -18,7 +18,7 @@ from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.solvers import Solver
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import Free
 from dnfsim.fitting.likelihood import Observed, Scoring, Terms

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
 
-from dnfsim.core.errors import DataError, ModelError
+from dnfsim.core.errors import DataError, ModelError, advice
 from dnfsim.core.model import Flow, Model, first_moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
@@ -103,7 +103,7 @@ class ReactionTimes(Likelihood):
         if not 20 <= median <= 1e5:
             raise DataError(
                 f"The median of {self.rt!r} is {median / _MILLISECONDS[self.unit]:g} {self.unit}. "
-                f"Are they in {other}? Then say unit='{other}'."
+                f"Are they in {other}? Then say " + advice(f"unit='{other}'.", f"--rt-unit {other}.")
             )
         if np.any((deadlines < median / 20) | (deadlines > 100 * times.max())):
             raise DataError(f"The deadline is far from every time in {self.rt!r}. Give it in {self.unit} too.")

@@ -4,11 +4,13 @@ import dataclasses
 import os
 from typing import NamedTuple
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
 from dnfsim.core.errors import ModelError, positive_count
+from dnfsim.core.limits import require_memory
 from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.identity import Identity, identity
 from dnfsim.fitting.checkpoint import Checkpoint
 from dnfsim.fitting.objective import Objective
 from dnfsim.fitting.posterior import Posterior
@@ -19,6 +21,7 @@ from dnfsim.fitting.uncertainty import Information, information
 _CLOSE = 0.005  # nats that may be left to gain: a tenth of a standard error
 _ROUNDS = 6
 _FINISHING_DRAWS = 4
+_NUMBERS_A_START = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        positive_count("starts", self.starts)
+        require_memory({f"{self.starts} starts": positive_count("starts", self.starts)}, _NUMBERS_A_START)
         positive_count("steps", self.steps)
 
 
@@ -51,7 +54,13 @@ def solve(
 ) -> Outcome:
     """Search from several starts, polish the best, and check that it is a minimum."""
     space, posterior = objective.space, Posterior.of(objective)
-    problem = objective.problem, repr(objective.free), settings, str(jnp.result_type(float))
+
+    def problem() -> Identity:
+        free = {path: dataclasses.replace(own, prior=None) for path, own in objective.free.items()}
+        return identity(
+            (objective.identity(), jax.make_jaxpr(posterior.log_prior)(space.start), repr((free, settings)))
+        )
+
     with Checkpoint(checkpoint, problem) as file, progress_bar(settings.steps, "fit", "step", progress) as bar:
         search = Search(file.remembering(posterior), space.low, space.high, bar)
         starts = search.starts(space.start, settings.starts, settings.seed)

@@ -33,6 +33,7 @@ class TimeCourses(Likelihood):
     """
 
     squares: ClassVar[bool] = True
+    rows_are_trials: ClassVar[bool] = False
 
     time: str
     observe: Any

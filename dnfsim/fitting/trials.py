@@ -12,19 +12,21 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core import paths
-from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
+from dnfsim.core.errors import DataError, ModelError, advice, positive_count, suggestion
 from dnfsim.core.model import Model
+from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.batching import RowProgram, map_rows
 from dnfsim.engine.devices import footprint
-from dnfsim.engine.protocol import plan
+from dnfsim.engine.protocol import fine_step, plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.solvers import Solver, stepper_for
 from dnfsim.fitting.choices import counts_in
 from dnfsim.fitting.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.likelihood import Likelihood
+from dnfsim.fitting.non_trials import non_trials
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import as_table
 
@@ -36,7 +38,8 @@ class Trials:
     """Behavioural data for `fit`: a table with a row for each trial, or for each set of like trials.
 
     Rows with the same conditions share their runs. If the model has a memory, each participant's rows are instead
-    run one after another, in the table's order, including any that are left out of the loss.
+    run one after another, in the table's order, including any that are left out of the loss. Rows that are no trials,
+    such as the instructions in a raw export, are left out and counted.
 
     Args:
         table: A file, a pandas table, or one from `read_table`.
@@ -45,7 +48,7 @@ class Trials:
         conditions: By path, what sets it in each row: a column; `(column, {label: value})`; or an array with an
             entry for each row.
         count: A column that says how many trials each row stands for.
-        participant: The column of participants, for a model with a memory.
+        participant: The column of participants, for a model with a memory. Time courses need none.
         items: Lists of equal length by path, for what varied in the experiment but is not in the table.
             Predictions are averaged over them.
         repeats: How many runs make one prediction. By default 500 if the model is noisy, else one for each item.
@@ -75,10 +78,21 @@ class Trials:
             raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
         named = [own[0] if _is_lookup(own) else own for own in self.conditions.values()]
         columns = tuple(dict.fromkeys(c for c in [*named, *(own.by for own in free.values())] if isinstance(c, str)))
-        table = as_table(
+        whole = as_table(
             self.table, [*columns, *filter(None, [self.count, self.participant]), *self.likelihood.columns()]
         )
-        model, conditions = encoded(model, {path: _values(table, path, own) for path, own in self.conditions.items()})
+        keep = tuple(model.memory() if self.keep is None else model.state_of(self.keep))
+        if self.keep is None and self.participant is None and not self.likelihood.rows_are_trials:
+            keep = ()
+        responses = self.likelihood.columns()
+        idle = non_trials(whole, [column for column in named if isinstance(column, str)], responses)
+        if keep and responses:  # a trial that was answered has left its mark, so it cannot just be left out
+            idle &= np.any([whole.gaps(column) for column in responses], 0)
+        if idle.all():
+            idle[:] = False  # so that the message says what is missing
+        table = whole.taking(~idle)
+        given = {path: _values(table, path, own, ~idle) for path, own in self.conditions.items()}
+        model, conditions = encoded(model, given)
         model, items = encoded(model, self.items)
         if twice := free.keys() & (conditions.keys() | items.keys()):
             raise ModelError(f"{min(twice)} is both free and set by conditions or items. Keep it in one.")
@@ -87,7 +101,10 @@ class Trials:
         rows = np.arange(len(table.cells)) if rows is None else rows
         counts = counts_in(table, self.count)[rows] if self.count else np.ones(len(rows))
         frequencies = counts if frequencies is None else counts * frequencies
-        used, left_out = np.ones(len(rows), bool), {}
+        used, left_out = (
+            np.ones(len(rows), bool),
+            {"no trial in them": whole.lines[idle].tolist()} if idle.any() else {},
+        )
         for reason, mask in [*masks.items(), ("a missing count", np.isnan(frequencies))]:
             if (mask & used).any():
                 left_out[reason], used = np.unique(table.lines[rows[mask & used]]).tolist(), used & ~mask
@@ -96,17 +113,17 @@ class Trials:
             raise DataError(f"There is nothing to fit: every row has {' or '.join(left_out) or 'a count of 0'}.")
         observed, rows = jax.tree.map(lambda values: values[used], observed), rows[used]
 
-        dt = model.clock()[1] if self.dt is None else self.dt
-        duration = (
-            dt * math.ceil(likelihood.duration(observed, model) / dt - 1e-6) if self.duration is None else self.duration
-        )
-        protocol = plan(model, duration, dt=self.dt, solver=self.solver, **likelihood.request())
+        duration = likelihood.duration(observed, model) if self.duration is None else self.duration
+        dt, request = model.clock()[1] if self.dt is None else self.dt, likelihood.request()
+        if self.dt is None and "record" in request and isinstance(stepper_for(model, self.solver), Adaptive):
+            dt = fine_step(model, duration, {path: own.low for path, own in free.items()} | conditions | items)
+        duration = dt * math.ceil(duration / dt - 1e-6) if self.duration is None else duration
+        protocol = plan(model, duration, dt=dt if "record" in request else self.dt, solver=self.solver, **request)
         conditions, items = (value_lists(model, lists, protocol.solver_step) for lists in (conditions, items))
         grouped = {path: pd.factorize(table.labels(own.by)) for path, own in free.items() if own.by}
         groups = {path: numbers for path, (numbers, _) in grouped.items()}
-        keep = tuple(model.memory() if self.keep is None else model.state_of(self.keep))
         layout, cells = self._sequences(table) if keep else _distinct([*conditions.values(), *groups.values()], rows)
-        batch = Batch(model, protocol, as_start(None), as_key(self.seed))
+        batch = Batch(model, protocol.repeated(layout.shape[1], keep), as_start(None), as_key(self.seed))
         conditions, groups = (jax.tree.map(lambda values: values[layout], each) for each in (conditions, groups))
         design = Design(batch, likelihood, conditions, groups, items, layout.shape, 1, keep)
         return Data(
@@ -115,7 +132,7 @@ class Trials:
             cells[rows] if keep else cells,
             frequencies[used],
             {path: tuple(labels) for path, (_, labels) in grouped.items()},
-            hashlib.sha256(repr((table.header, table.cells.tolist())).encode()).hexdigest(),
+            hashlib.sha256(repr((whole.header, whole.cells.tolist())).encode()).hexdigest(),
             constant,
             left_out,
             table,
@@ -125,12 +142,13 @@ class Trials:
 
     def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The table's row by participant and trial, and each row's cell. Short sequences repeat their last row."""
+        afresh = advice("keep=()", "--afresh")
         if self.count:
-            raise ModelError("A model with a memory needs a row for each trial, not counts. Or pass keep=().")
+            raise ModelError(f"A model with a memory needs a row for each trial, not counts. Or give {afresh}.")
         if self.participant is None:
             raise ModelError(
                 "The model has a memory, so each participant's trials run in order. Name the column with "
-                "participant=, or pass keep=() to start every trial afresh."
+                f"{advice('participant=', '--participant')}, or give {afresh} to start every trial afresh."
             )
         people = pd.factorize(table.labels(self.participant))[0]
         own = [np.flatnonzero(people == person) for person in range(people.max() + 1)]
@@ -151,7 +169,7 @@ def _is_lookup(given: Any) -> bool:
     return isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping)
 
 
-def _values(table: Table, path: str, given: Any) -> Any:
+def _values(table: Table, path: str, given: Any, used: np.ndarray) -> Any:
     """A parameter's value in each row."""
     if _is_lookup(given):
         labels, values = table.labels(given[0]), {str(label): value for label, value in given[1].items()}
@@ -162,11 +180,9 @@ def _values(table: Table, path: str, given: Any) -> Any:
             )
         return [values[label] for label in labels]
     if not isinstance(given, str):
-        if np.shape(given)[:1] != (len(table.cells),):
-            raise ModelError(
-                f"The condition {path} needs a column's name, or a value for each of {len(table.cells)} rows."
-            )
-        return given
+        if np.shape(given)[:1] != used.shape:
+            raise ModelError(f"The condition {path} needs a column's name, or a value for each of {len(used)} rows.")
+        return given if used.all() else np.asarray(given)[used]
     if table.name(given) not in table.numeric_columns():
         return table.labels(given).tolist()
     numbers = table.numbers(given)

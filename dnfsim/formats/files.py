@@ -10,7 +10,7 @@ from dnfsim.core.model import Model
 from dnfsim.fitting.result import Fit
 from dnfsim.formats import saved
 from dnfsim.formats.cosivina.reader import read_architecture
-from dnfsim.formats.jtrace import read_jtrace
+from dnfsim.formats.jtrace import is_jtrace, read_jtrace
 from dnfsim.io.atomic import replacing
 from dnfsim.models.trace.build import trace
 
@@ -26,7 +26,7 @@ def save(model: Model | Fit, path: str | os.PathLike[str]) -> None:
     model = dataclasses.replace(model, solution=None) if isinstance(model, Fit) else model
     if not isinstance(model.model if isinstance(model, Fit) else model, Model):
         raise ModelError(f"A {type(model).__name__} is not a model. Call save(model, path).")
-    if Path(path).suffix.lower() in (".json", ".jt"):
+    if Path(path).suffix.lower() == ".json" or is_jtrace(path):
         raise ModelError(f"A saved model is not a cosivina or jTRACE file. Name it {Path(path).with_suffix('.dnf')}.")
     with replacing(path) as draft:
         saved.write(model, draft)
@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Model
         path: The file.
         classes: Any classes of your own that a saved model uses.
     """
-    if Path(path).suffix.lower() == ".jt":
+    if is_jtrace(path):
         return trace(**read_jtrace(path))
     found = read(path, classes)
     return found.model if isinstance(found, Fit) else found
@@ -62,7 +62,9 @@ def read(path: str | os.PathLike[str], classes: Iterable[type] = ()) -> Model | 
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        is_saved = content.startswith(b"PK") or Path(path).suffix.lower() == ".dnf"
+        is_saved = content.startswith(b"PK") or (Path(path).suffix.lower() == ".dnf" and b"{" not in content[:16])
         return saved.read(content, classes) if is_saved else read_architecture(content)
+    except RecursionError:
+        raise ModelError(f"{path} is nested far more deeply than any model. Use another copy.") from None
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

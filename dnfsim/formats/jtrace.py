@@ -1,15 +1,16 @@
 """jTRACE's `.jt` files: lexicons, phonologies, parameter sets, and scripts that hold one parameter set."""
 
 import os
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
-from dnfsim.core.errors import DataError, DnfsimError, suggestion
+from dnfsim.core.errors import DataError, DnfsimError, advice, suggestion
 from dnfsim.datasets.lexicon import Lexicon
-from dnfsim.datasets.phonology import Phonology, trace_phonology
+from dnfsim.datasets.phonology import SILENCE, Phonology, trace_phonology
 
 _NUMBERS = {
     **{f"alpha.{link}": f"alpha_{link}" for link in ("if", "fp", "pw", "wp", "pf")},
@@ -35,17 +36,40 @@ _NUMBERS = {
 _TEXTS = {"modelinput": "input", "continuumspec": "continuum"}
 _WITHOUT_EFFECT = {"user", "datetime", "comment", "learningrate", "weight_frq_constant"}
 _WITHOUT_EFFECT |= {"resting_frq_on", "weight_frq_on", "post_frq_on", "lambda.f", "lambda.p", "lambda.w"}
+_OTHER_INPUTS = {"iterate", "if", "set-input", "add-silence-to-input-edges"}
+_OTHER_MODELS = {"set-lexicon", "increment-parameter-by-amount", "load-sim-from-file"}
 _LEVELS = 9
 
 
-def read_jtrace(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """What a `.jt` file holds, as arguments for `trace`. A file that declares XML entities is refused."""
+def is_jtrace(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is named like one of jTRACE's."""
+    return Path(path).suffix.lower() in (".jt", ".xml")
+
+
+def read_jtrace(path: str | os.PathLike[str], *, with_input: bool = True) -> dict[str, Any]:
+    """What a `.jt` file holds, as arguments for `trace`. A file that declares XML entities is refused.
+
+    Args:
+        path: The file.
+        with_input: Whether its input is wanted. A script that goes on to other inputs is then refused.
+    """
     try:
         root = ElementTree.parse(path).getroot()
         assert root is not None
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]
-        return _contents(root)
+        for step in (element.tag for element in root.iter() if element.tag in _OTHER_MODELS | _OTHER_INPUTS):
+            if step in _OTHER_MODELS:
+                raise DataError(
+                    f"The script changes its model with <{step}>, which is not run. Save the parameters alone."
+                )
+            if with_input:
+                remedy = advice(
+                    "Pass read_jtrace(path, with_input=False) to trace, and the words to run_items",
+                    "Give the file to dnfsim trace as --parameters, and the words as --items or --input",
+                )
+                raise DataError(f"The script gets its inputs from <{step}>, which is not run. {remedy}.")
+        return {name: value for name, value in _contents(root).items() if with_input or name != "input"}
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     except DefusedXmlException:
@@ -97,7 +121,7 @@ def _lexicon(root: Element) -> Lexicon:
         form = "".join(lexeme.findtext("phonology", "").split())
         if not form:
             raise DataError(f"Lexeme {number} has no phonology.")
-        words.append((_text(lexeme, "label") or form, tuple(form)))
+        words.append((form if _text(lexeme, "label") in ("", SILENCE) else _text(lexeme, "label"), tuple(form)))
         frequencies.append(_number(_text(lexeme, "frequency"), f"The frequency of {form!r}", 0.0))
     return Lexicon(words, frequencies)
 

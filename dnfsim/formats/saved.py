@@ -18,9 +18,10 @@ import equinox as eqx
 import numpy as np
 
 import dnfsim
-from dnfsim.core.errors import DnfsimError, ModelError
+from dnfsim.core.errors import DnfsimError, ModelError, advice
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
+from dnfsim.datasets.lexicon import Unspaced
 from dnfsim.fitting.result import Fit
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.conversion import ElementPart
@@ -60,8 +61,8 @@ def write(model: Model | Fit, path: Path) -> None:
             return {"array": f"arrays/{len(arrays) - 1}.npy"}
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if type(value) in (tuple, list):
-            return {type(value).__name__: [encode(item, where) for item in value]}
+        if type(value) in (tuple, list, Unspaced):
+            return {"list" if type(value) is list else "tuple": [encode(item, where) for item in value]}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"dict": {key: encode(item, f"{where}.{key}") for key, item in value.items()}}
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -123,9 +124,8 @@ def _decode(node: Any, archive: zipfile.ZipFile, known: dict[str, type]) -> Any:
         return tuple(items) if "tuple" in node else items
     name = node["class"]
     if name not in known:
-        raise ModelError(
-            f"It uses the class {name!r}, which is not one of ours. Pass it: load(path, classes=[{name}])."
-        )
+        remedy = advice(f"Pass it: load(path, classes=[{name}])", "Give FILE.py:NAME, for a script that loads it")
+        raise ModelError(f"It uses the class {name!r}, which is not one of ours. {remedy}.")
     fields = {field.name for field in dataclasses.fields(known[name])}
     if fields != node["fields"].keys():
         raise ModelError(f"The class {name!r} differs from the one saved, in {sorted(fields ^ node['fields'].keys())}.")

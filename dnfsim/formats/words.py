@@ -1,5 +1,6 @@
 """Lexicons and phonologies from files: jTRACE's, plain lists and tables."""
 
+import functools
 import itertools
 import os
 import re
@@ -11,27 +12,35 @@ import numpy as np
 from dnfsim.core.errors import DataError, DnfsimError
 from dnfsim.datasets.english import dictionary, pronounced
 from dnfsim.datasets.lexicon import Lexicon
-from dnfsim.datasets.phonology import Phonology
-from dnfsim.formats.jtrace import read_jtrace
+from dnfsim.datasets.phonology import SILENCE, Phonology
+from dnfsim.formats.jtrace import is_jtrace, read_jtrace
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import read_list, read_table
 
-_HEADINGS = {
-    "word": ("word", "words", "spelling", "orthography", "label"),
-    "form": ("pronunciation", "phonology", "phonemes", "transcription"),
-    "frequency": ("frequency", "freq", "count"),
-}
+_WORDS = ("word", "words", "spelling", "orthography", "ortho", "orth", "label", "item")
+_FORMS = (
+    "pronunciation",
+    "phonology",
+    "phonemes",
+    "transcription",
+    "pron",
+    "phono",
+    "phon",
+    "phones",
+    "arpabet",
+    "ipa",
+)
+_COUNTS = ("frequency", "freq", "count", "subtlwf", "subtlexwf", "freqcount")
+_LIKE_FORMS = re.compile("pron|phon|transcr|arpa|sampa|klatt|(?<![a-z])(ipa|disc|cmu)(?![a-z])", re.IGNORECASE)
+_LOGARITHM = re.compile("lo?g|zipf|(?<![a-z])ln", re.IGNORECASE)
+_LARGEST_EXPONENT = 9  # no corpus has a word more than 10**9 times
 
 
 def _from_jtrace(path: str | os.PathLike[str], kind: str) -> Any:
-    contents = read_jtrace(path)
+    contents = read_jtrace(path, with_input=False)
     if kind not in contents:
         raise DataError(f"{path} holds no {kind}.")
     return contents[kind]
-
-
-def _is_jtrace(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in (".jt", ".xml")
 
 
 def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexicon:
@@ -44,22 +53,16 @@ def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexi
         path: The file.
         spelled: Whether words without a pronunciation are English spellings, to be looked up in the dictionary.
     """
-    if _is_jtrace(path):
+    if is_jtrace(path):
         return _from_jtrace(path, "lexicon")
-    table = read_list(path, [name for names in _HEADINGS.values() for name in names], ["word", "frequency"])
-    word, form, frequency = (next((n for n in names if table.has(n)), None) for names in _HEADINGS.values())
-    if frequency is None and (numeric := [name for name in table.numeric_columns() if name not in (word, form)]):
-        likely = [name for name in numeric if re.search("freq|frq|wf", name, re.IGNORECASE)]
-        if len(likely) != 1 or re.search("lo?g", likely[0], re.IGNORECASE):
-            raise DataError(
-                f"{path} has numbers in {', '.join(map(repr, numeric))}, but no column 'frequency'. Give that name to "
-                "the counts, not to their logarithms; or add it, empty, if there are none."
-            )
-        frequency = likely[0]
+    table = read_list(path, _WORDS + _FORMS + _COUNTS, ["word", "frequency"], functools.partial(_is_heading, path))
+    word = next(filter(table.has, _WORDS), None)
+    form = _form_column(table, word, spelled)
     if not (named := word or form):
         raise DataError(f"{path} has no column 'word' or 'pronunciation'.")
-    words = table.labels(named).tolist()
-    counts = np.nan_to_num(table.numbers(frequency)) if frequency else np.zeros(len(words))
+    words, counts = table.labels(named).tolist(), _frequencies(table, word, form)
+    if word and form:
+        words = [given if own == SILENCE and given else own for own, given in zip(words, table.text(form), strict=True)]
     forms = table.text(form).tolist() if form else [""] * len(words) if spelled else words
     try:
         if spelled and (lacking := [row for row, given in enumerate(forms) if not given]):
@@ -73,13 +76,72 @@ def read_lexicon(path: str | os.PathLike[str], *, spelled: bool = False) -> Lexi
         raise DataError(f"{path}: {error}") from None
 
 
+def _is_heading(path: str | os.PathLike[str], column: list[str]) -> bool:
+    """Whether the first of a lone column is its heading, or one of the words."""
+    top, *rest = column
+    if rest and any(all(map(case, rest)) and not case(top) for case in (str.islower, str.isupper)):
+        return True
+    name = top.casefold()
+    if name in ("word", "words") and len(rest) > 1 and column == sorted(column):
+        raise DataError(
+            f"{path} begins with {top!r}, which may be a word or a heading. Put a heading above it, or remove it."
+        )
+    if name in ("spelling", "orthography", "phonology", "phonemes", "transcription", "phones"):
+        return Path(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".xlsm")
+    return name not in ("label", "item", "count", "frequency")
+
+
+def _form_column(table: Table, word: str | None, spelled: bool) -> str | None:
+    if known := next(filter(table.has, _FORMS), None):
+        return known
+    taken = [*table.numeric_columns(), *(table.name(name) for name in _WORDS + _COUNTS if table.has(name))]
+    others = [name for name in table.header if name and name not in taken]
+    if len(likely := list(filter(_LIKE_FORMS.search, others))) == 1:
+        return likely[0]
+    if word and not spelled:
+        likely = likely or [name for name in others if _is_like(table.text(name), table.text(word))]
+    if likely:
+        raise DataError(
+            f"{table.source}: {' or '.join(map(repr, likely))} may hold pronunciations. If so, call that column "
+            "'pronunciation'; if not, remove it."
+        )
+    return None
+
+
+def _is_like(cells: np.ndarray, words: np.ndarray) -> bool:
+    """Whether cells differ as much as the words do, and are about as long."""
+    size, own = (sum(len(cell.replace(" ", "")) for cell in each) for each in (cells, words))
+    return len(set(cells)) > 0.8 * len(set(words)) and 0.6 * own < size < 2 * own
+
+
+def _frequencies(table: Table, *taken: str | None) -> np.ndarray:
+    if known := next(filter(table.has, _COUNTS), None):
+        return np.nan_to_num(table.numbers(known))
+    numeric = [name for name in table.numeric_columns() if name.casefold() not in taken]
+    if not numeric:
+        return np.zeros(len(table.cells))
+    likely = [name for name in numeric if re.search("freq|frq|wf|zipf", name, re.IGNORECASE)]
+    likely = [name for name in likely if not _LOGARITHM.search(name)] or likely
+    if len(likely) != 1:
+        raise DataError(
+            f"{table.source} has numbers in {', '.join(map(repr, numeric))}, but no column 'frequency'. Give that name "
+            "to the counts, not to their logarithms; or add it, empty, if there are none."
+        )
+    name, values = likely[0].casefold(), table.numbers(likely[0])
+    if _LOGARITHM.search(name):
+        natural = re.search("(?<![a-z])ln|hal", name) or np.nanmax(values) > _LARGEST_EXPONENT
+        base = 10 if "10" in name or "zipf" in name else 2 if "g2" in name else np.e if natural else 10
+        values = base ** (values - 3 * ("zipf" in name))
+    return np.nan_to_num(values)
+
+
 def read_phonology(path: str | os.PathLike[str]) -> Phonology:
     """Read a jTRACE `.jt` file, or a table with a row for each phoneme and dimension.
 
     The table's columns are `phoneme`, `dimension`, the levels `v0`, `v1` and so on, and perhaps the dimension's
     `spread` and the phoneme's `duration`. An empty level is 0.
     """
-    if _is_jtrace(path):
+    if is_jtrace(path):
         return _from_jtrace(path, "phonology")
     table = read_table(path, ["phoneme", "dimension", "v0"])
     levels = sum(bool(re.fullmatch(r"v\d+", name, re.IGNORECASE)) for name in table.header)

@@ -13,6 +13,7 @@ import scipy
 from dnfsim.core.errors import DataError, positive_count, suggestion
 from dnfsim.core.extras import extra
 from dnfsim.core.limits import require_memory
+from dnfsim.io.textgrids import read_textgrid
 
 RATE = 16_000
 _SUFFIXES = (".wav", ".flac")
@@ -122,22 +123,10 @@ def _samples(path: Path) -> tuple[np.ndarray, int]:
 
 
 def _tiers(path: Path, sound: Path, duration: float) -> dict[str, pd.DataFrame]:
-    reader, errors = extra("praatio.textgrid", "audio"), extra("praatio.utilities.errors", "audio")
-    try:
-        grid = reader.openTextgrid(str(path), True, reportingMode="silence", duplicateNamesMode="rename")
-    except (OSError, ValueError, LookupError, AttributeError, errors.PraatioException) as error:
+    start, end, tiers = read_textgrid(path)
+    if abs(start) > _SLACK or abs(end - duration) > _SLACK:
         raise DataError(
-            f"{path} is no whole TextGrid in UTF-8 or UTF-16 ({error}). Save it again from Praat."
-        ) from None
-    if abs(grid.minTimestamp) > _SLACK or abs(grid.maxTimestamp - duration) > _SLACK:
-        raise DataError(
-            f"{path} runs from {grid.minTimestamp:g} to {grid.maxTimestamp:g} s, but {sound} lasts {duration:g} s. "
+            f"{path} runs from {start:g} to {end:g} s, but {sound} lasts {duration:g} s. "
             "One of them is cut short, or they do not belong together."
         )
-    tiers = {}
-    for tier in (tier for tier in grid.tiers if isinstance(tier, reader.IntervalTier)):
-        table = pd.DataFrame(tier.entries, columns=["start", "end", "label"])
-        if table.empty or table["end"].max() < tier.maxTimestamp - _SLACK:
-            raise DataError(f"{path} is truncated: the tier {tier.name!r} stops before its end. Save it again.")
-        tiers[tier.name.strip()] = table[table["label"] != ""].reset_index(drop=True)
     return tiers

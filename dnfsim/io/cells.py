@@ -11,10 +11,14 @@ import pandas as pd
 from dnfsim.core.errors import DataError, suggestion
 from dnfsim.io import numbers
 
+_LIST_OF_ONE = re.compile(r"""\[u?(['"])([^'"]*)\1\]""")  # how PsychoPy and jsPsych write a key
+_GAPS = ("", "null", "[]")
+
 
 def clean(cell: str) -> str:
-    """A cell without surrounding spaces, and with each accented letter in one form."""
-    return unicodedata.normalize("NFC", cell.strip().replace("\N{NO-BREAK SPACE}", " "))
+    """A cell without surrounding spaces, and with each accented letter in one form. `['left']` is `left`."""
+    cell = unicodedata.normalize("NFC", cell.strip().replace("\N{NO-BREAK SPACE}", " "))
+    return listed[2] if cell[:1] == "[" and (listed := _LIST_OF_ONE.fullmatch(cell)) else cell
 
 
 def column_key(header: str) -> str:
@@ -63,6 +67,16 @@ class Table:
     def text(self, column: str) -> np.ndarray:
         """A column as it was typed, less surrounding spaces."""
         return self.cells[:, self.header.index(self.name(column))]
+
+    def gaps(self, column: str) -> np.ndarray:
+        """A mask of the rows in which a column has no number, or no label."""
+        codes, cells = pd.factorize(self.text(column))
+        missing = np.array([numbers.is_missing(cell) for cell in cells])
+        return (missing if _numeric(self.text(column)) else np.isin(cells, _GAPS))[codes]
+
+    def taking(self, rows: np.ndarray) -> "Table":
+        """With some of the rows."""
+        return dataclasses.replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
     def where(self, column: str, row: int) -> str:
         """A cell's place, for messages."""
@@ -122,8 +136,15 @@ class Table:
             return "."
         if len(self._evident_marks) == 1:
             return max(self._evident_marks)
-        # Where points group thousands, cells are separated by semicolons.
-        return "." if self.separator != ";" and not any("," in cell for cell in cells) else None
+        # Where points group thousands, commas do not separate cells.
+        marks = {mark for cell in cells for mark in ".," if mark in cell}
+        beside_whole = any(re.fullmatch(r"\D?[1-9]\d{1,2}", cell) for cell in cells)
+        if marks == {"."} and not (self.separator == ";" or (self.separator != "," and beside_whole)):
+            return "."
+        # Whatever writes 1.02 as `1.020` would write 512 as `512.000`, so beside `512` that is 1020.
+        if len(marks) == 1 and beside_whole and any(re.search(r"[.,]\d\d0$", cell) for cell in cells):
+            return max({".", ","} - marks)
+        return None
 
     @functools.cached_property
     def _evident_marks(self) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import ModelError, advice
 from dnfsim.engine.run import Run, Status
 
 _WORDS = [each.name.lower() for each in Status]
@@ -40,8 +40,10 @@ def require_distinct(names: list[Any]) -> None:
     """Raise if a result's dimensions and variables would share a name."""
     if twice := [name for name in names if names.count(name) > 1]:
         raise ModelError(
-            f"{twice[0]!r} would name two things in the result. Rename the axis, or label the measure "
-            "with a dict: {'label': ...}."
+            f"{twice[0]!r} would name two things in the result. "
+            + advice(
+                "Rename the axis, or label the measure with a dict: {'label': ...}.", "Rename the part or the axis."
+            )
         )
 
 

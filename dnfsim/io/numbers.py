@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?", "--undefined--"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?", "--undefined--", "[]"})
 
 _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 
@@ -23,7 +23,7 @@ def is_missing(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
-    text = cell.translate(_SIGNS)
+    text = (cell[1:-1] if cell[:1] + cell[-1:] == "[]" else cell).translate(_SIGNS)  # PsychoPy writes [0.512]
     return {
         mark: float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(mark, "."))
         for mark, pattern in _PATTERNS.items()

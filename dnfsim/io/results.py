@@ -1,5 +1,6 @@
 """Writing results. Each file is replaced whole or not at all."""
 
+import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,6 +12,9 @@ import xarray as xr
 
 from dnfsim.io.atomic import replacing
 
+_FORBIDDEN = re.compile(r'[<>:"\\|?*\x00-\x1f]|^\.|[. ]$')
+_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
+
 
 def write_npz(arrays: Mapping[str, np.ndarray], path: Path) -> None:
     """Arrays by name, for `numpy.load`. `numpy.savez` would take a part called `file` for its own argument."""
@@ -20,21 +24,34 @@ def write_npz(arrays: Mapping[str, np.ndarray], path: Path) -> None:
                 np.save(member, values)
 
 
-def stored_name(name: Any) -> str:
-    """A `/` in a name becomes `.`, since it would otherwise hide the variable in a group."""
-    return str(name).replace("/", ".")
-
-
-def storable(data: xr.Dataset) -> xr.Dataset:
-    """The data under their stored names. Files list their coordinates with spaces between, so those hold none."""
-    data = data.rename({name: stored_name(name) for name in {*data.variables, *data.dims} if stored_name(name) != name})
+def storable(data: xr.Dataset, names: Mapping[Any, str]) -> xr.Dataset:
+    """The data under other names. Files list their coordinates with spaces between, so those hold none."""
+    data = data.rename({name: names[name] for name in {*data.variables, *data.dims} if names[name] != name})
     return data.reset_coords([name for name in data.coords if " " in str(name) and name not in data.dims])
 
 
+def stored_names(names: Iterable[Any], *, as_folders: bool = False) -> dict[Any, str]:
+    """A `/` becomes `.`, since it would hide the variable in a group. Names that then clash get a number.
+
+    With `as_folders`, `_` takes the place of what Windows forbids, and letter case does not tell names apart.
+    """
+    found: dict[Any, str] = {}
+    for name in dict.fromkeys(names):
+        own = str(name).replace("/", ".")
+        if as_folders:
+            own = _DEVICE.sub(r"\g<0>_", _FORBIDDEN.sub("_", own)) or "_"
+        fold = str.casefold if as_folders else str
+        choices = (own, *(f"{own}_{number}" for number in range(2, len(found) + 2)))
+        found[name] = next(each for each in choices if fold(each) not in map(fold, found.values()))
+    return found
+
+
 def write_netcdf(data: xr.Dataset, path: Path) -> None:
-    """Labelled data."""
+    """Labelled data, in NetCDF-4."""
+    data = storable(data, stored_names([*data.variables, *data.dims]))
+    letters = {name: {"dtype": "S1"} for name, values in data.data_vars.items() if values.dtype.kind == "U"}
     with replacing(path) as draft:
-        storable(data).to_netcdf(draft)
+        data.to_netcdf(draft, engine="h5netcdf", encoding=letters)
 
 
 def write_png(figure: Any, path: Path) -> None:

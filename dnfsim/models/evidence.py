@@ -53,6 +53,7 @@ def heard(
         evidence = evidence.replace(SILENCE, " ") if continuous and (SILENCE,) not in lexicon.forms else evidence
         evidence = phoneme_evidence(evidence, phonology, continuum=continuum)
     symbols = phonology.symbols if symbols is None else tuple(symbols)
+    lexicon = lexicon.written_in(symbols)
     evidence = np.asarray(evidence, dtype=float)
     if evidence.ndim < 2 or not evidence.size or evidence.shape[-1] != len(symbols):
         raise DataError(

@@ -7,14 +7,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from dnfsim.core.errors import DataError
-from dnfsim.datasets.phonology import as_arpabet
+from dnfsim.datasets.lexicon import longest_symbols
+from dnfsim.datasets.phonology import ARPABET, as_arpabet
 
 
 def _tokens(text: str, symbols: Sequence[str]) -> list[str]:
     if max(map(len, symbols)) == 1:
         return list("".join(text.split()))
     tokens = re.findall(r"[-{}?]|[^-{}?\s,]+", text)
-    return [token if token in symbols else as_arpabet(token) for token in tokens]
+    if set(symbols) >= ARPABET:
+        return [token if token in symbols else as_arpabet(token) for token in tokens]
+    return [
+        own
+        for token in tokens
+        for own in (
+            [as_arpabet(token)]
+            if as_arpabet(token) in symbols and token not in symbols
+            else longest_symbols(token, symbols)
+        )
+    ]
 
 
 def _pure(token: str, symbols: Sequence[str], where: str) -> np.ndarray:

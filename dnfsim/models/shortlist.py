@@ -16,6 +16,7 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon, Words
 from dnfsim.datasets.phonology import VOWELS
+from dnfsim.engine.tracing import compiled
 from dnfsim.models.evidence import heard
 from dnfsim.models.language import checked_bigram
 from dnfsim.models.lattice import best_in_lattice
@@ -160,7 +161,7 @@ class ShortlistB(DiscreteModel):
         ]
 
 
-@eqx.filter_jit
+@compiled
 def _whole_input(model: ShortlistB, segments: jax.Array) -> tuple[jax.Array, ...]:
     words, dummies, ends = model._candidates(segments * model.evidence.shape[1])
     priors = jnp.zeros((1, len(words))) if model.bigram is None else model._priors()

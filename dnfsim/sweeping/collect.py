@@ -15,11 +15,11 @@ import xarray as xr
 from tqdm.auto import tqdm
 
 from dnfsim.core.errors import DnfsimError
-from dnfsim.core.fingerprint import fingerprint
 from dnfsim.engine import hosts
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batching import RowProgram, Rows, choose_chunk, progress_bar, require_results, stacked
 from dnfsim.engine.devices import Footprint
+from dnfsim.engine.identity import Identity, identity
 from dnfsim.engine.run import Run
 from dnfsim.io import store as stores
 from dnfsim.io.labelled import STATUS_TEXT, require_distinct, status_words, to_xarray
@@ -61,20 +61,20 @@ class Job:
     """Runs that are ready to be computed.
 
     Attributes:
-        prepare: Gives the program, if there is anything to compute. Its results have `values` and a `status`.
+        program: Its results have `values` and a `status`.
+        values: The arrays that the rows are taken from.
         run: What one run works on.
         chunk_size: The number of runs in a chunk, if the user chose it.
-        request: Everything that the user asked for that bears on the results.
-        backend: The one that the program is for.
+        faster: Gives a program with the same results, if there is anything to compute.
     """
 
-    prepare: Callable[[], RowProgram]
+    program: RowProgram
     rows: Rows
+    values: Any
     run: Footprint
     chunk_size: int | None
     frame: Frame
-    request: Any
-    backend: Backend
+    faster: Callable[[], RowProgram] | None = None
 
     @property
     def count(self) -> int:
@@ -83,8 +83,8 @@ class Job:
 
     def collect(self, store: Location, label: str, progress: bool) -> xr.Dataset:
         """All results. With a store, only those that it lacks are computed."""
-        hosts.require_same(self.request)
-        size = choose_chunk(self.count, self.run, self.backend, self.chunk_size)
+        hosts.require_same(self._request)
+        size = choose_chunk(self.count, self.run, self.program.backend, self.chunk_size)
         with progress_bar(self.count, label, "run", progress) as bar:
             if store is not None:
                 data, backend = self._stream(Path(store), size, bar)
@@ -95,20 +95,23 @@ class Job:
         data.attrs = backend.record()
         return data
 
+    def _request(self) -> Identity:
+        return identity((self.program.identity(self.rows), self.values, self.frame.description()))
+
     def _ready(self) -> tuple[RowProgram, int]:
-        program = self.prepare()
+        program = self.faster() if self.faster else self.program
         return program, program.chunk_size(self.rows, self.count, self.run, self.chunk_size)
 
     def _stream(self, path: Path, size: int, bar: tqdm) -> tuple[xr.Dataset, Backend]:
-        request = fingerprint((self.request, str(jnp.result_type(float))))
+        request = self._request()
         block = min(
             max(min(size, _SHORT_BLOCK), self.count // _BLOCKS), max(_BLOCK_BYTES // _bytes(self.frame.variables), 1)
         )
         with _together():
-            if jax.process_index() == 0:
-                stores.create(path, self.frame, request, block)
+            if jax.process_index() == 0 and not stores.create(path, self.frame, request, block):
+                Store(path, self.frame, request).mend_coordinates()
         with _together():
-            store = Store(path, self.frame, request)
+            store = Store(path, self.frame, Identity(request.digest))  # any callbacks were seen to just now
         blocks = store.blocks()
         waiting = np.flatnonzero(~hosts.gather(np.array([store.is_done(block) for block in blocks])).all(0))
         own = [blocks[i] for i in np.array_split(waiting, jax.process_count())[jax.process_index()]]

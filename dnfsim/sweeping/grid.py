@@ -17,7 +17,7 @@ from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.solvers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
@@ -78,7 +78,6 @@ def sweep(
     protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
     check_values(model, runs.values(), step=protocol.solver_step)
     batch, run = Batch(model, protocol, as_start(start), as_key(seed)), footprint(model)
-    request = batch, runs, as_names(sensitivities)
 
     chosen = backend_for(backend, protocol)
     program = RowProgram(_one_run, batch, chosen)
@@ -92,7 +91,7 @@ def sweep(
     def surveyed() -> RowProgram:
         return program if sensitivities else RowProgram(_one_run, with_foresight(batch, runs, run, chosen), chosen)
 
-    job = Job(surveyed, runs.rows, run._replace(result=result_size(shapes)), chunk_size, frame, request, chosen)
+    job = Job(program, runs.rows, runs.lists, run._replace(result=result_size(shapes)), chunk_size, frame, surveyed)
     return job.collect(store, "sweep", progress)
 
 

@@ -61,9 +61,7 @@ def run_experiment(
     frame = Frame({"participant": len(order)}, xr.Dataset(coords=numbers | given), variables)
 
     run = footprint(model)._replace(result=result_size(shapes))
-    data = Job(lambda: program, rows, run, chunk_size, frame, (session, people, columns), chosen).collect(
-        store, "participants", progress
-    )
+    data = Job(program, rows, people, run, chunk_size, frame).collect(store, "participants", progress)
     participant, trial = np.indices(order.shape).reshape(2, -1)
     table = (
         {"participant": participant, "trial": trial}

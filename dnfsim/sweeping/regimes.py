@@ -13,7 +13,7 @@ import xarray as xr
 from dnfsim.core import paths
 from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import ModelError, advice
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
@@ -23,7 +23,7 @@ from dnfsim.engine.probes import threshold_for
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Status
 from dnfsim.engine.simulate import Seed, as_key, as_start
-from dnfsim.engine.steppers import Solver
+from dnfsim.engine.solvers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.survey import with_foresight
@@ -90,7 +90,10 @@ def regime_map(
     inputs = _stimuli(model) if inputs is None else as_names(inputs)
     timing = _held_on(model, inputs)
     if swept := timing.keys() & grid.keys():
-        raise ModelError(f"A regime does not depend on {min(swept)}, since the inputs are held on. Use sweep.")
+        raise ModelError(
+            f"A regime does not depend on {min(swept)}, since the inputs are held on. "
+            f"Use {advice('sweep', '--measure')}."
+        )
     model = model.set(timing)
     protocol = plan(model, duration, dt=dt, solver=solver, measure={"field": field})
     check_values(model, runs.values(), step=protocol.solver_step)
@@ -104,7 +107,7 @@ def regime_map(
     def surveyed() -> RowProgram:
         return RowProgram(_tests, dataclasses.replace(trials, batch=with_foresight(batch, runs, run, chosen)), chosen)
 
-    job = Job(surveyed, runs.rows, run, chunk_size, frame, (trials, runs), chosen)
+    job = Job(program, runs.rows, runs.lists, run, chunk_size, frame, surveyed)
     data = job.collect(store, "regimes", progress).load()
     return data.assign(regime=regimes_in(data))
 
@@ -129,14 +132,20 @@ def _stimuli(model: Model) -> tuple[str, ...]:
 def _held_on(model: Model, inputs: Sequence[str]) -> dict[str, np.ndarray]:
     """The values that keep these inputs on throughout."""
     if not inputs:
-        raise ModelError("The model has no input to switch on and off. Name their amplitudes' paths with inputs=.")
+        raise ModelError(
+            f"The model has no input to switch on and off. "
+            f"Name their amplitudes' paths with {advice('inputs=', '--input')}."
+        )
     known = model.parameters()
     timing: dict[str, Any] = {}
     for path in inputs:
         model.get(path)
         owner = path.rpartition(".")[0]
         if f"{owner}.frame_duration" in known:
-            raise ModelError(f"{owner!r} is a sequence of frames, and a regime needs steady inputs. See inputs=.")
+            raise ModelError(
+                f"{owner!r} is a sequence of frames, and a regime needs steady inputs. "
+                f"See {advice('inputs=', '--input')}."
+            )
         timing |= {f"{owner}.{name}": value for name, value in _ALWAYS_ON.items()}
     return {path: np.broadcast_to(value, known[path].shape) for path, value in timing.items() if path in known}
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.errors import ModelError
+from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.run import Run
-from dnfsim.engine.steppers import Adaptive
 
 _BACKWARD_COST = 3
 

@@ -13,7 +13,7 @@ from dnfsim.formats.cosivina.element import Components, Element, Shape, Step, ma
 
 
 class NeuralField(Element):
-    tau: Parameter = parameter(10.0, "positive")
+    tau: Parameter = parameter(10.0, "divisor")
     h: Parameter = parameter(-5.0)
     beta: Parameter = parameter(4.0)
 
@@ -48,8 +48,8 @@ class NeuralField(Element):
 class MemoryTrace(Element):
     """Its time constants count steps, whatever `deltaT` is."""
 
-    tauBuild: Parameter = parameter(100.0, "time constant")
-    tauDecay: Parameter = parameter(100.0, "time constant")
+    tauBuild: Parameter = parameter(100.0, "divisor")
+    tauDecay: Parameter = parameter(100.0, "divisor")
     threshold: Parameter = parameter(0.5)
 
     persistent: ClassVar = ("output",)
@@ -71,7 +71,7 @@ class MemoryTrace(Element):
 
 
 class DynamicVariable(Element):
-    tau: Parameter = parameter(10.0, "positive")
+    tau: Parameter = parameter(10.0, "divisor")
     initialState: Parameter = matrix(0.0)
 
     least_inputs: ClassVar = 0

@@ -96,7 +96,7 @@ class _Kernel2D(_Kernel):
 
 
 class GaussKernel1D(_Kernel1D):
-    sigma: Parameter = parameter(1.0, "non-negative")
+    sigma: Parameter = parameter(1.0, "limit")
     amplitude: Parameter = parameter(0.0)
 
     refreshed_by: ClassVar = ("sigma", "amplitude", "cutoffFactor")
@@ -108,9 +108,9 @@ class GaussKernel1D(_Kernel1D):
 class MexicanHatKernel1D(_Kernel1D):
     """Both Gaussians share one window."""
 
-    sigmaExc: Parameter = parameter(1.0, "non-negative")
+    sigmaExc: Parameter = parameter(1.0, "width")
     amplitudeExc: Parameter = parameter(0.0)
-    sigmaInh: Parameter = parameter(1.0, "non-negative")
+    sigmaInh: Parameter = parameter(1.0, "width")
     amplitudeInh: Parameter = parameter(0.0)
 
     refreshed_by: ClassVar = ("sigmaExc", "amplitudeExc", "sigmaInh", "amplitudeInh", "cutoffFactor")
@@ -135,8 +135,8 @@ class LateralInteractions1D(MexicanHatKernel1D):
 
 
 class GaussKernel2D(_Kernel2D):
-    sigmaY: Parameter = parameter(1.0, "non-negative")
-    sigmaX: Parameter = parameter(1.0, "non-negative")
+    sigmaY: Parameter = parameter(1.0, "limit")
+    sigmaX: Parameter = parameter(1.0, "limit")
     amplitude: Parameter = parameter(0.0)
 
     refreshed_by: ClassVar = ("sigmaY", "sigmaX", "amplitude", "cutoffFactor")
@@ -148,11 +148,11 @@ class GaussKernel2D(_Kernel2D):
 class MexicanHatKernel2D(_Kernel2D):
     """Each of the four Gaussians has its own window."""
 
-    sigmaExcY: Parameter = parameter(1.0, "non-negative")
-    sigmaExcX: Parameter = parameter(1.0, "non-negative")
+    sigmaExcY: Parameter = parameter(1.0, "width")
+    sigmaExcX: Parameter = parameter(1.0, "width")
     amplitudeExc: Parameter = parameter(0.0)
-    sigmaInhY: Parameter = parameter(1.0, "non-negative")
-    sigmaInhX: Parameter = parameter(1.0, "non-negative")
+    sigmaInhY: Parameter = parameter(1.0, "width")
+    sigmaInhX: Parameter = parameter(1.0, "width")
     amplitudeInh: Parameter = parameter(0.0)
 
     refreshed_by: ClassVar = (
@@ -196,9 +196,9 @@ class LateralInteractionsDiscrete(Element):
 class KernelFFT(_Kernel):
     """Lateral interactions with no cutoff. A bounded axis is padded with zeros, and treated as a ring."""
 
-    sigmaExc: Parameter = matrix(1.0, "non-negative")
+    sigmaExc: Parameter = matrix(1.0, "width")
     amplitudeExc: Parameter = parameter(0.0)
-    sigmaInh: Parameter = matrix(1.0, "non-negative")
+    sigmaInh: Parameter = matrix(1.0, "width")
     amplitudeInh: Parameter = parameter(0.0)
     amplitudeGlobal: Parameter = parameter(0.0)
     circular: tuple[int, ...] = setting((1,))

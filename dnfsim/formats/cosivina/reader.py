@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.formats.cosivina import arithmetic, dynamics, kernels, sources
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.element import Element, Source
+from dnfsim.io.text import decoded
 
 CLASSES: dict[str, type[Element]] = {
     name: value
@@ -19,22 +21,30 @@ CLASSES: dict[str, type[Element]] = {
     if isinstance(value, type) and issubclass(value, Element) and name[0] != "_" and name not in ("Element", "Timed")
 }
 _RECORDERS = ("History", "RunningHistory")  # they only feed cosivina's plots
+_SIMULATOR = ("deltaT", "tZero", "nElements", "elementLabels", "elements")
+_ENTRY = ("label", "class", "param", "nInputs", "input")
+_PARAMETERS = {field.name for kind in CLASSES.values() for field in dataclasses.fields(kind)} | {"dimensionOrder"}
 _WORDS = {"_Inf_": np.inf, "-_Inf_": -np.inf, "_NaN_": np.nan}
 
 
 def read_architecture(content: bytes) -> Architecture:
     """The architecture in a file's bytes."""
     try:
-        document = json.loads(content)
+        document = json.loads(decoded(content))
     except json.JSONDecodeError as error:
+        if not error.doc.lstrip().startswith("{"):
+            raise ModelError("This is neither a saved model nor JSON.") from None
         labels = re.findall(r'"label"\s*:\s*"([^"]*)"\s*,\s*"class"', error.doc[: error.pos])
         near = f", in or after the element {labels[-1]!r}" if labels else ""
         raise ModelError(f"The JSON is malformed at line {error.lineno}{near}: {error.msg}.") from None
-    except (UnicodeDecodeError, RecursionError):
-        raise ModelError("This is neither a saved model nor JSON in UTF-8.") from None
+    except ValueError:
+        raise ModelError("The JSON has a number with thousands of digits. Correct it.") from None
     simulator = document.get("simulator") if isinstance(document, dict) else None
     if not isinstance(simulator, dict) or not _listed(simulator.get("elements")):
-        raise ModelError('This JSON is no cosivina architecture: it has no "simulator" with "elements".')
+        raise ModelError(
+            'This JSON is another program\'s, and no cosivina architecture: it has no "simulator" with "elements".'
+        )
+    _require_known(simulator, _SIMULATOR)
 
     elements: dict[str, Element] = {}
     labels = []
@@ -68,6 +78,9 @@ def _element(kind: type[Element], entry: dict[str, Any]) -> Element:
     given: Any = next(iter(_listed(entry.get("param"))), {})
     if not isinstance(given, dict):
         raise ModelError('"param" must be an object.')
+    _require_known(entry, _ENTRY)
+    names = [field.name for field in dataclasses.fields(kind) if field.name != "inputs"]
+    _require_known(given, names, strangers=given.keys() - _PARAMETERS)
     arguments: dict[str, Any] = {"inputs": tuple(map(_source, _listed(entry.get("input"))))[: kind.most_inputs]}
     for field in dataclasses.fields(kind):
         if field.name not in given or field.name == "inputs":
@@ -82,9 +95,22 @@ def _element(kind: type[Element], entry: dict[str, Any]) -> Element:
     return kind(**arguments)
 
 
+def _require_known(given: Collection[str], known: Collection[str], strangers: Collection[str] = ()) -> None:
+    """Raise if a name may stand for one that is absent, which would silently keep its default.
+
+    That is one that looks like it, or any of the `strangers`.
+    """
+    absent = sorted(set(known) - set(given))
+    for name in sorted(set(given) - set(known)):
+        hint = suggestion(name, absent)
+        if hint.startswith("Did you") or (name in strangers and set(absent) - {"size"}):
+            raise ModelError(f"{name!r} is unknown, so cosivina would not use it. {hint}")
+
+
 def _source(entry: Any) -> Source:
     if not (isinstance(entry, dict) and isinstance(entry.get("label"), str)):
         raise ModelError(f'an input is {entry!r}, but needs a "label" and a "component".')
+    _require_known(entry, ("label", "component"))
     return entry["label"], str(entry.get("component", "output"))
 
 

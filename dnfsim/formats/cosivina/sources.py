@@ -17,7 +17,7 @@ _NEVER = ((np.inf, np.inf),)
 
 def bell(distance: Any, sigma: Parameter) -> jax.Array:
     """cosivina's Gaussian. At width 0 it is 1 at distance 0 and nowhere else."""
-    return jnp.where(sigma > 0, jnp.exp(-0.5 * (distance / jnp.maximum(sigma, 1e-6)) ** 2), distance == 0)
+    return jnp.where(sigma != 0, jnp.exp(-0.5 * (distance / jnp.maximum(abs(sigma), 1e-6)) ** 2), distance == 0)
 
 
 def _bump(size: int, circular: bool, position: Parameter, sigma: Parameter) -> jax.Array:
@@ -40,7 +40,7 @@ class _Static(_Stimulus):
 
 
 class _Bump1D(_Stimulus):
-    sigma: Parameter = parameter(1.0, "non-negative")
+    sigma: Parameter = parameter(1.0, "width")
     amplitude: Parameter = parameter(0.0)
     position: Parameter = parameter(1.0)
     circular: bool = setting(True)
@@ -53,8 +53,8 @@ class _Bump1D(_Stimulus):
 
 
 class _Bump2D(_Stimulus):
-    sigmaY: Parameter = parameter(1.0, "non-negative")
-    sigmaX: Parameter = parameter(1.0, "non-negative")
+    sigmaY: Parameter = parameter(1.0, "width")
+    sigmaX: Parameter = parameter(1.0, "width")
     amplitude: Parameter = parameter(0.0)
     positionY: Parameter = parameter(1.0)
     positionX: Parameter = parameter(1.0)

@@ -126,7 +126,7 @@ def viterbi(
     """
     if SILENCE not in durations or min(durations.values()) < 1:
         raise DataError(f"The durations are in frames, so at least 1, and need one for a pause under {SILENCE!r}.")
-    lexicon = as_lexicon(lexicon)
+    lexicon = as_lexicon(lexicon).written_in(tuple(durations))
     symbols, bigram = tuple(durations), checked_bigram(bigram, lexicon)
     lexicon.spelt(symbols)  # names any unknown phone now
     priors = scipy.special.log_softmax(lexicon.log_frequencies())[None] if bigram is None else bigram

@@ -67,7 +67,7 @@ def trace(
         if name in _RESERVED or not name.isidentifier():
             raise ModelError(f"A modality cannot be called {name!r}. Try 'visual'.")
     model = Trace(
-        lexicon,
+        lexicon.written_in(symbols),
         symbols,
         phonology.durations,
         _modality(phonology, symbols),

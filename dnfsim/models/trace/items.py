@@ -1,49 +1,19 @@
 """An experiment's items through TRACE as one batch: each target is heard, and its competitors are watched."""
 
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.engine.backends import Choice
-from dnfsim.io.cells import Table
 from dnfsim.io.tables import as_table
+from dnfsim.models.trace.item_tables import competitor_columns, read_items
 from dnfsim.models.trace.model import Trace
 from dnfsim.sweeping.grid import sweep
 
 UNKNOWN_WORD, UNKNOWN_TARGET = "unknown word", "unknown target"
-_ROLES = re.compile(r"compet|cohort|rhyme|unrelated|distract|foil", re.IGNORECASE)
-_PLACEHOLDERS = {"", "NA", "N/A", "n/a", "#N/A", "-", "--", ".", "?"}
-
-
-class Item(NamedTuple):
-    """One row of the table. The target is the first of `words`, and `roles` are the columns that they came from."""
-
-    condition: str
-    words: list[str]
-    roles: list[str]
-
-
-def _competitor_columns(table: Table, named: Sequence[str]) -> list[str]:
-    numeric = table.numeric_columns()
-    return [table.name(name) for name in named or (n for n in table.header if _ROLES.search(n) and n not in numeric)]
-
-
-def read_items(table: Table, competitors: Sequence[str] = ()) -> list[Item]:
-    """The rows of a table of items. See `run_items`."""
-    items, columns = [], _competitor_columns(table, competitors)
-    for row, target in enumerate(table.labels("target")):
-        words, roles = [target], ["target"]
-        for column in columns:
-            # Only a column for several words is split at spaces, so that "ice cream" elsewhere is one name.
-            cell, marks = table.text(column)[row], r"[\s,;|]" if column.lower().endswith("s") else "[,;|]"
-            listed = [word.strip() for word in re.split(marks, cell) if word.strip() not in _PLACEHOLDERS]
-            words, roles = words + listed, roles + [column.lower().replace("competitors", "competitor")] * len(listed)
-        items.append(Item(table.text("condition")[row] if table.has("condition") else "", words, roles))
-    return items
 
 
 def run_items(
@@ -73,7 +43,8 @@ def run_items(
         model: The model, with its lexicon and parameters.
         table: A file, a pandas table or one from `read_table`, with a column `target`, and perhaps `condition`.
         competitors: The columns of competitors. By default, those with `competitor`, `cohort`, `rhyme`, `unrelated`,
-            `distractor` or `foil` in their names. Commas, semicolons or bars part the words in a cell, and so do
+            `distractor` or `foil` in their names, unless they describe one, as `cohort_position` does.
+            Commas, semicolons or bars part the words in a cell, and so do
             spaces if the column's name ends in `s`.
         cycles: By default `model.cycles`.
         alignment: As in `Trace.watching`, but not `"max_post_hoc"`.
@@ -130,7 +101,7 @@ def run_items(
     result = words.iloc[each].assign(**{name: np.where(heard[each], own, np.nan) for name, own in timed.items()})
     order = ["item", "condition", "target", "role", "word", "cycle", *signals, "recognition_time", "status"]
     result = result[order].reset_index(drop=True).astype({"cycle": "Int64", "recognition_time": "Int64"})
-    used = {"", "target", "condition", *map(str.lower, _competitor_columns(table, competitors))}
+    used = {"", "target", "condition", *map(str.lower, competitor_columns(table, competitors))}
     for name, cells in zip(table.header, table.cells.T, strict=True):
         if name.lower() not in used:
             result[f"{name} (given)" if name.lower() in order else name] = cells[result["item"] - 1]

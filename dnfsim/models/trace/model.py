@@ -12,7 +12,7 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.axes import Axes, Axis, Categories, shape_of
-from dnfsim.core.errors import DataError, ModelError, suggestion
+from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.network import Network
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
@@ -166,7 +166,10 @@ class Trace(DiscreteModel):
     def observe(self, now: Moment, name: str) -> jax.Array:
         if name in _READOUTS:
             if self.readout and self.readout.alignment == "max_post_hoc":
-                raise ModelError("max_post_hoc needs the whole run. Record the layer, and pass it to model.read_out.")
+                raise ModelError(
+                    "max_post_hoc needs the whole run. "
+                    + advice("Record the layer, and pass it to model.read_out.", "Try --alignment max_ad_hoc.")
+                )
             return self._read(now.state, None)[_READOUTS.index(name)]
         values = now.state[name] if name in now.state else self._heard(now, name.rpartition(".")[0] or "feature")
         return values.reshape(-1, values.shape[-1])

@@ -1,0 +1,23 @@
+"""The rows of a raw export that are no trials: instructions, fixation crosses, breaks and the like."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dnfsim.io.cells import Table
+
+
+def non_trials(table: Table, conditions: Sequence[str], responses: Sequence[str]) -> np.ndarray:
+    """A mask of them, given the columns that set the conditions and those that hold the responses."""
+    gaps = np.array([table.gaps(column) for column in responses]).reshape(len(responses), len(table.cells))
+    found = np.zeros(len(table.cells), bool)
+    if conditions:
+        found |= np.all([table.gaps(column) for column in conditions], 0)
+    if loops := [name for name in table.header if name.casefold().endswith((".thisn", ".thistrialn"))]:  # PsychoPy
+        answered = [name for name in loops if not gaps[:, ~table.gaps(name)].all()]
+        found |= np.all([table.gaps(name) for name in answered or loops], 0) & gaps.all(0)
+    if table.has("trial_type") and table.has("rt") and table.has("stimulus"):  # jsPsych
+        for column in ["trial_type", *["task"] * table.has("task")]:
+            found |= pd.DataFrame(gaps.T).groupby(table.text(column)).transform("all").any(axis=1).to_numpy()
+    return found
