@@ -180,3 +180,20 @@ def test_arrivals_keep_their_declared_order():
         dnf.save(dnf.Network(parts, links).set({"a.strength": 1}), "m.dnf")
         model = dnf.load("m.dnf", classes=[First])
         assert dnf.simulate(model, 1, measure="first")["first"] == {"za": 2, "az": 1}[names]
+
+
+def test_numpys_random_numbers_are_refused_in_a_function():
+    draw = np.random.default_rng(0).normal
+    with pytest.raises(dnf.ModelError, match="outside JAX"):
+        dnf.simulate(leaky_node(), 1, measure={"y": lambda view: view["u"] + draw()})
+    with pytest.raises(dnf.ModelError, match="outside JAX"):
+        dnf.run_experiment(leaky_node(), dnf.Experiment([dnf.Phase(1, {"s.amplitude": lambda _: draw()})]))
+
+
+def test_the_time_at_which_a_function_says_yes():
+    measure = {
+        "yes": dnf.ThresholdTime(lambda view: view["max:u"] > 0),
+        "up": dnf.ThresholdTime(lambda view: view["u"]),
+    }
+    run = dnf.simulate(leaky_node(amplitude=10), 20, measure=measure)
+    assert run["yes"] == 7 and run["up"] == pytest.approx(np.log(0.5) / np.log(0.9), abs=0.02)

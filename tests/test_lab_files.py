@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import openpyxl
 import pytest
 
 import dnfsim as dnf
@@ -61,6 +62,20 @@ def test_a_point_among_whole_numbers_may_group_thousands(written, separator):
     assert times("1.512", "1.234", "2").tolist() == [1.512, 1.234, 2]
 
 
+def test_practice_long_cells_and_merged_cells(written, tmp_path):
+    text = f"practice.thisN,trials.thisN,key,sound\n0,,left,\n,0,right,{'A' * 200_000}\n"
+    trials = dnf.Trials(written(text), dnf.Choices("key", activation="choice"), 1, repeats=1)
+    assert trials.prepare(side_model(), {}).left_out == {"no trial in them": [2]}
+    with pytest.raises(dnf.DataError, match="stray ','"):
+        dnf.read_table(written("key,rt,\nleft,0,512\n"), ["rt"])
+    book = openpyxl.Workbook()
+    for row in (["target", "condition"], ["beaker", "full"], ["candle"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "items.xlsx")
+    assert dnf.read_table(tmp_path / "items.xlsx", ["target"]).labels("condition").tolist() == ["full", "full"]
+
+
 def side_model():
     return chain(cue=dnf.ArrayInput(side := dnf.Categories("side", ["left", "right"]), [-1, 1]), choice=dnf.Pool(side))
 
@@ -103,6 +118,7 @@ def test_instructions_are_counted_and_are_no_timeouts(faults, name, columns, uni
         ('"x"\n"1" "bark"\n', [("bark", "bark", 0)]),
         ("Word,FREQcount,CDcount,SUBTLWF,Lg10WF\nbark,280,150,5.5,2.4\n", [("bark", "bark", 5.5)]),
         ("Ortho,Phono,LogFreq\ndupe,dup,2\n", [("dupe", "dup", 100)]),
+        ("Word,Log10Freq,Freq_N,bigram_freq\nbark,2,7.2,90\n", [("bark", "bark", 100)]),
         ("Spelling,Zipf\nbark,4\n", [("bark", "bark", 10)]),
     ],
 )
@@ -187,7 +203,7 @@ def test_a_textgrid_with_exponents(written, encoding):
     ("name", "cause"),
     [
         ("misspelt_parameter.json", "'Tau' is unknown.*Did you mean 'tau'"),
-        ("deep2.json", "nested"),
+        ("deep2.json", "nested|must be a number"),
         ("deep.dnf", "nested"),
         ("digits.json", "thousands of digits"),
         ("composer_file.dnf", "another program"),

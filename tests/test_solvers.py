@@ -182,3 +182,18 @@ def test_nor_under_an_adaptive_solver_or_over_many_trials():
     assert dnf.simulate(slow, 5000, solver="tsit5")["u"][-1] + 5 == pytest.approx(5e-4, abs=1e-6)
     table = dnf.run_experiment(slow, dnf.Experiment([dnf.Phase(500, measure="u")], 200, keep=["u"]))
     assert table["u"].iloc[-1] + 5 == pytest.approx(-np.expm1(-0.01), rel=0.01)
+
+
+def test_a_slow_node_moves_in_short_runs_too():
+    fast, slow = (leaky_node(amplitude=1).set({"u.tau": tau}) for tau in (10, 1e7))
+    dnf.simulate(fast, 1000, measure="u")  # whose plan must not serve the slow one
+    assert dnf.simulate(slow, 1000, measure="u")["u"] + 5 == pytest.approx(1e-4, abs=1e-6)
+    assert dnf.sweep(fast, {"u.tau": [1e7]}, 1000)["u"].item() + 5 == pytest.approx(1e-4, abs=1e-6)
+
+
+def test_adaptive_looks_heed_what_a_phase_sets_and_any_duration():
+    phase = dnf.Phase(100, {"u.tau": "tau"}, until="u", name="rt")
+    table = dnf.run_experiment(leaky_node(amplitude=10), dnf.Experiment([phase], {"tau": [0.02, 0.2]}, solver="tsit5"))
+    np.testing.assert_allclose(table["rt"], np.log(2) * table["tau"], atol=1e-3)
+    run = dnf.simulate(leaky_node(amplitude=10), 2.5, solver="tsit5", measure={"top": dnf.RunningMax("u")})
+    assert run["top"] == pytest.approx(5 - 10 * np.exp(-0.25), abs=1e-4)

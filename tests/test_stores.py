@@ -133,6 +133,15 @@ def test_damaged_files_are_read_by_nobody_and_made_again(name, damage):
     assert files("s.zarr") == before
 
 
+def test_a_damaged_list_of_arrays_is_made_again_and_a_result_outlasts_its_store():
+    first = noisy(store="s::t.zarr")
+    Path("s::t.zarr/.zmetadata").write_bytes(b"")
+    xr.testing.assert_equal(noisy(store="s::t.zarr"), noisy())
+    shutil.rmtree("s::t.zarr")
+    noisy(store="s::t.zarr", seed=1)
+    xr.testing.assert_equal(first, noisy())
+
+
 def test_a_block_is_on_the_disk_before_its_status_is_written(monkeypatch):
     seen = []
     monkeypatch.setattr("dnfsim.io.store.sync", lambda path: seen.append((path, Path("s.zarr/status/0").exists())))

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.parameters import Parameter, parameter
-from dnfsim.engine.probes import Signal, threshold_for
+from dnfsim.engine.own_probes import TracedFunction
+from dnfsim.engine.probes import Function, Signal, threshold_for
 from dnfsim.engine.recorders import Recorder
 
 
@@ -18,6 +19,7 @@ class ThresholdTime(Recorder):
     Args:
         probe: What to watch, such as `"max:u"` for a field's first peak.
         threshold: The level to reach. By default 0, as suits activation. An output needs one, such as 0.5.
+            Without one, a function counts once it is above 0, or true.
     """
 
     threshold: Parameter = parameter(None)
@@ -29,8 +31,10 @@ class ThresholdTime(Recorder):
     def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
         crossing, before, then = memory
         threshold = threshold_for(self.probe.name if isinstance(self.probe, Signal) else "", self.threshold)
-        crosses = jnp.isnan(crossing) & (value >= threshold)
-        rises = crosses & (value > before)
+        # A function may rest at 0 exactly, as one that says yes or no does.
+        passing = self.threshold is None and isinstance(self.probe, Function | TracedFunction)
+        crosses = jnp.isnan(crossing) & (value > threshold if passing else value >= threshold)
+        rises = crosses & (value > before) & (before < threshold)
         overshoot = jnp.where(rises, value - threshold, 0.0) / jnp.where(rises, value - before, 1.0)
         return jnp.where(crosses, time - overshoot * (time - then), crossing), value, time
 

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,6 +20,11 @@ _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # in versi
 def memory_size() -> float:
     """The bytes that this process may use, where the system tells it."""
     whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    if sys.platform == "linux":
+        import resource
+
+        if (most := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            whole = min(whole, most)
     return min(whole, allowance(Path("/")))
 
 

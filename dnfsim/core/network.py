@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -10,7 +11,6 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import Literal
 
 from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
@@ -21,6 +21,9 @@ from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.core.model import Flow, Moment, State, first_moment
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
+from dnfsim.core.repeatable import require_repeatable
+
+_USE_KEY = "Use jax.random.normal(now.key, self.shape)."
 
 
 class Network(Flow):
@@ -260,24 +263,9 @@ def _try_out(network: Network) -> None:
     for name, part in network.parts.items():
         if not type(part).__module__.startswith("dnfsim."):
             with blame(name, part):
-                _require_repeatable(part, evaluation.moment(name))
+                require_repeatable(functools.partial(_step_of, part, evaluation.moment(name)), _USE_KEY)
 
 
-def _require_repeatable(part: Part, now: PartMoment) -> None:
-    """A part's code runs once for all steps, so NumPy's random numbers would be the same at each."""
-
-    def numbers() -> list[Any]:
-        def step() -> Any:
-            dynamics = () if now.state is None else (part.rate(now), part.draw_noise(now))
-            return dynamics, [part.signal(output, now) for output in part.outputs()]
-
-        traced = jax.make_jaxpr(step)()
-        literals = [var.val for eqn in traced.eqns for var in eqn.invars if isinstance(var, Literal)]
-        literals += [var.val for var in traced.jaxpr.outvars if isinstance(var, Literal)]
-        return [np.asarray(each).tobytes() for each in (*traced.consts, *literals) if not isinstance(each, jax.Array)]
-
-    if numbers() != numbers():
-        raise ModelError(
-            "it draws random numbers outside JAX, which would be the same at every step. "
-            "Use jax.random.normal(now.key, self.shape)."
-        )
+def _step_of(part: Part, now: PartMoment) -> Any:
+    dynamics = () if now.state is None else (part.rate(now), part.draw_noise(now))
+    return dynamics, [part.signal(output, now) for output in part.outputs()]

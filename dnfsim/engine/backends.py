@@ -1,6 +1,7 @@
 """The two back ends: which one a request may have, and which one it had."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -69,5 +70,5 @@ def is_traced() -> bool:
 
 @functools.cache
 def _untraced() -> Any:
-    with jax.extend.core.take_current_trace():
-        return jax.extend.core.get_opaque_trace_state()
+    with ThreadPoolExecutor(1) as pool:  # a new thread is under no transformation
+        return pool.submit(jax.extend.core.get_opaque_trace_state).result()

@@ -120,7 +120,10 @@ class Experiment:
             renamed = {path: f"{name} as {path}" for path, name in named.items()}
             numeric |= {renamed[path]: values[path] for path in named}
             phases.append(dataclasses.replace(phase, set={**phase.set, **renamed}))
-        stages = [self._stage(phase, model, numeric, labels) for phase in phases]
+        changes: dict[str, list[Any]] = {path: [own] for path, own in value_lists(model, self.individual, 0.0).items()}
+        for path, value in (item for phase in phases for item in phase.set.items()):
+            changes.setdefault(path, []).append(numeric.get(value) if isinstance(value, str) else value)
+        stages = [self._stage(phase, model, numeric, labels, changes) for phase in phases]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ModelError(f"{twice[0]!r} would head two columns of the results. Rename one of them.")
         individual = value_lists(model, self.individual, stages[0].protocol.solver_step)
@@ -132,7 +135,9 @@ class Experiment:
         session = Session(model, stages, numeric, as_key(self.seed), tuple(keep))
         return session, (rows, individual, np.arange(len(rows)))
 
-    def _stage(self, phase: Phase, model: Model, numeric: dict[str, np.ndarray], labels: list[str]) -> Stage:
+    def _stage(
+        self, phase: Phase, model: Model, numeric: dict[str, np.ndarray], labels: list[str], changes: dict[str, Any]
+    ) -> Stage:
         def column(name: str) -> np.ndarray:
             if name not in numeric:
                 raise ModelError(f"The trials have no column of numbers {name!r}. {suggestion(name, numeric)}")
@@ -140,7 +145,7 @@ class Experiment:
 
         durations = column(phase.duration) if isinstance(phase.duration, str) else None
         longest = phase.duration if durations is None else durations.max()
-        options = {"dt": self.dt, "solver": self.solver, "measure": phase.measure}
+        options = {"dt": self.dt, "solver": self.solver, "measure": phase.measure, "values": changes}
         # A phase whose length can vary has to be looked at after every step, whatever the solver.
         until = _never if phase.until is None and (durations is not None or self._can_end_early()) else phase.until
         protocol = plan(model, longest, until=until, **options)  # type: ignore[arg-type]

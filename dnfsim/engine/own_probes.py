@@ -31,8 +31,7 @@ class _Given(View):
     def __init__(self, signals: Mapping[str, Axes], read: Callable[[str], jax.Array]) -> None:
         self._signals, self._read = signals, read
 
-    def __getitem__(self, name: str) -> jax.Array:
-        self.axes(name)
+    def _observe(self, name: str) -> jax.Array:
         return self._read(name)
 
 
@@ -55,7 +54,9 @@ def with_functions_traced(probes: Tree, model: Model) -> Tree:
             return values
 
         def apply(values: list[jax.Array]) -> jax.Array:
-            return function(_Given(signals, dict(zip(read, values, strict=True)).__getitem__))
+            return jnp.asarray(
+                function.function(_Given(signals, dict(zip(read, values, strict=True)).__getitem__)), float
+            )
 
         jax.eval_shape(lambda: function(_Given(signals, zeros)))
         code, constants = code_of(apply, list(read.values()))

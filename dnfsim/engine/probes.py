@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from dnfsim.core.axes import Axes
 from dnfsim.core.errors import ModelError, advice, blame, suggestion
 from dnfsim.core.model import Model, Moment
+from dnfsim.core.repeatable import require_repeatable
 
 _REDUCTIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "max": jnp.max,
@@ -36,7 +37,12 @@ class View:
         return name in self._signals
 
     def __getitem__(self, name: str) -> jax.Array:
+        if name not in self and (":" in name or name.startswith("-")):
+            return Signal(name)(self)
         self.axes(name)
+        return self._observe(name)
+
+    def _observe(self, name: str) -> jax.Array:
         return self._model.observe(self._now, name)
 
 
@@ -95,6 +101,7 @@ class Function(Probe):
 
     def __call__(self, view: View) -> jax.Array:
         with blame(getattr(self.function, "__name__", "of your own"), self):
+            require_repeatable(lambda: jnp.asarray(self.function(view)), "Give the model a part with noise.")
             return jnp.asarray(self.function(view), dtype=float)
 
 

@@ -28,6 +28,8 @@ MOST_STEPS = 2**31 - 1
 _MANY_TIMES = 2**20
 _LONG_RUN = 2048
 """Steps whose rounding in float32 can add up to 1e-4 of the state."""
+_SLOW = 2**14
+"""Steps in a time constant at which float32 stops 0.1% short of where the state is going."""
 _MOST_LOOKS = 20_000
 
 
@@ -62,9 +64,12 @@ class Protocol(eqx.Module):
 
     def repeated(self, count: int, kept: Iterable[str]) -> "Protocol":
         """For one of that many runs, through which some arrays carry on."""
-        if count * self.steps <= _LONG_RUN or working_type() is np.float64 or isinstance(self.stepper, Update):
-            return self
-        return dataclasses.replace(self, drifting=self.drifting or tuple(kept))
+        return self.carrying(kept) if count * self.steps > _LONG_RUN and not self.drifting else self
+
+    def carrying(self, names: Iterable[str]) -> "Protocol":
+        """With these arrays `drifting`, if that can help."""
+        exact = working_type() is np.float64 or isinstance(self.stepper, Update)
+        return self if exact else dataclasses.replace(self, drifting=tuple(names))
 
 
 def plan(
@@ -77,8 +82,12 @@ def plan(
     times: Any = None,
     measure: Any = None,
     until: Any = None,
+    values: Mapping[str, Any] | None = None,
 ) -> Protocol:
-    """Check a request. `simulate` documents the arguments, and `Phase` documents `until`."""
+    """Check a request. `simulate` documents the arguments, and `Phase` documents `until`.
+
+    `values` has, by path, any that will stand in for the model's own.
+    """
     require_model(model)
     own_step, given_step = model.clock()[1], dt
     duration, dt = _span("duration", duration), _span("dt", own_step if dt is None else dt)
@@ -96,10 +105,13 @@ def plan(
     if times is not None and not recorded:
         raise ModelError("times were given, but nothing to record at them. Add record=..., such as 'u'.")
 
+    taus = time_constants(model, values or {})
     if isinstance(stepper, Adaptive) and given_step is None:
         stepwise = until is not None or any(r.needs_every_step and not r.takes_any_times for r in recorders.values())
-        if stepwise or _fastest(model, {}) < own_step or duration < own_step:
-            dt = fine_step(model, duration, {})
+        if stepwise or (taus < own_step).any() or duration < own_step:
+            dt = fine_step(model, duration, values or {})
+        if duration and not (stepwise or recorded):
+            dt = duration / math.ceil(duration / dt * (1 - 1e-9))
 
     if times is None:
         count = int(whole_steps("duration", duration, dt)) + 1 if recorded else 0
@@ -130,7 +142,7 @@ def plan(
         )
     recorders, event = with_functions_traced((recorders, None if until is None else as_probe(until)), model)
     protocol = Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt, ())
-    return protocol.repeated(1, state_shapes(model) if steps > _LONG_RUN else ())
+    return protocol.carrying(state_shapes(model)) if steps > _LONG_RUN or any_slow(taus, dt) else protocol
 
 
 def fine_step(model: Model, duration: float, values: Mapping[str, Any]) -> float:
@@ -138,15 +150,22 @@ def fine_step(model: Model, duration: float, values: Mapping[str, Any]) -> float
 
     `values` has, by path, any that stand in for the model's own.
     """
-    longest = max(min(_fastest(model, values) / 5, duration / 50), duration / _MOST_LOOKS)
+    longest = max(min(time_constants(model, values).min(initial=math.inf) / 5, duration / 50), duration / _MOST_LOOKS)
     own = model.clock()[1]
     return own * 10.0 ** math.floor(math.log10(longest / own)) if 0 < longest < own else own
 
 
-def _fastest(model: Model, values: Mapping[str, Any]) -> float:
+def time_constants(model: Model, values: Mapping[str, Any]) -> np.ndarray:
+    """All that are not traced, among the model's own and the `values`."""
     own = {path: entry.value for path, entry in paths.entries(model).items() if entry.kind == "time constant"}
     taus = [*own.values(), *(value for path, value in values.items() if path.partition("[")[0] in own)]
-    return min((float(np.min(tau)) for tau in taus if not isinstance(tau, jax.core.Tracer)), default=math.inf)
+    known = [tau for tau in jax.tree.leaves(taus) if not isinstance(tau, jax.core.Tracer | str) and not callable(tau)]
+    return np.concatenate([np.zeros(0), *map(np.ravel, known)])
+
+
+def any_slow(taus: np.ndarray, dt: float) -> bool:
+    """Whether a step's change may be lost in rounding."""
+    return bool(((taus > _SLOW * dt) & (taus < math.inf)).any())
 
 
 def _span(name: str, value: Any) -> float:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from dnfsim.core import paths
 from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Model, State
+from dnfsim.core.repeatable import require_repeatable
 from dnfsim.engine.execute import execute, fresh_state
 from dnfsim.engine.protocol import Protocol
 from dnfsim.engine.run import Snapshot, Status
@@ -84,7 +85,10 @@ def all_participants(session: Session, people: Any) -> Outcome:
 
 def _value(path: str, value: Any, known: _Known) -> Any:
     with blame(path, "The value for"):
-        return value(known) if callable(value) else known[value] if isinstance(value, str) else value
+        if not callable(value):
+            return known[value] if isinstance(value, str) else value
+        require_repeatable(lambda: jnp.asarray(value(known)), "Draw a column of the trials beforehand.")
+        return value(known)
 
 
 def _trial(

@@ -19,7 +19,7 @@ from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Packed, joined, pack
 from dnfsim.engine.programs import program_for
-from dnfsim.engine.protocol import Protocol, plan
+from dnfsim.engine.protocol import Protocol, any_slow, plan, time_constants
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.solvers import Solver
 from dnfsim.engine.tracing import traced
@@ -115,6 +115,10 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
     clock = type(model).clock(model) if plain else None  # binding a method is slow
     key = (packed.layout, working_type(), clock, structure, *leaves) if plain else None
     planned = _plans.get(key)
+    if planned is not None and planned.step:
+        places = None if planned.kinds is None else planned.kinds.get("time constant", [])
+        taus = time_constants(model, {}) if places is None else packed.numbers[0][places]
+        planned = None if any_slow(taus, planned.step) else planned
     if planned is None:
         protocol, known = plan(model, **request), list(paths.entries(model).values())
         kinds: dict[str, list[int]] = {}
@@ -127,7 +131,7 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
         )
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()
-        if plain and not adaptive:  # whose looks depend on the time constants
+        if plain and not (adaptive or any_slow(time_constants(model, {}), protocol.dt)):  # those depend on values
             _plans[key] = planned
     return planned
 

@@ -1,11 +1,14 @@
-"""The rows of a raw export that are no trials: instructions, fixation crosses, breaks and the like."""
+"""The rows of a raw export that are no trials: instructions, practice, fixation crosses, breaks and the like."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from dnfsim.io.cells import Table
+
+_PRACTICE = re.compile("prac|warm.?up", re.IGNORECASE)
 
 
 def non_trials(table: Table, conditions: Sequence[str], responses: Sequence[str]) -> np.ndarray:
@@ -17,6 +20,8 @@ def non_trials(table: Table, conditions: Sequence[str], responses: Sequence[str]
     if loops := [name for name in table.header if name.casefold().endswith((".thisn", ".thistrialn"))]:  # PsychoPy
         answered = [name for name in loops if not gaps[:, ~table.gaps(name)].all()]
         found |= np.all([table.gaps(name) for name in answered or loops], 0) & gaps.all(0)
+        if not all(map(_PRACTICE.search, answered)):
+            found |= np.any([~table.gaps(name) for name in answered if _PRACTICE.search(name)], 0)
     if table.has("trial_type") and table.has("rt") and table.has("stimulus"):  # jsPsych
         for column in ["trial_type", *["task"] * table.has("task")]:
             found |= pd.DataFrame(gaps.T).groupby(table.text(column)).transform("all").any(axis=1).to_numpy()

@@ -92,7 +92,15 @@ class Trials:
             idle[:] = False  # so that the message says what is missing
         table = whole.taking(~idle)
         given = {path: _values(table, path, own, ~idle) for path, own in self.conditions.items()}
-        model, conditions = encoded(model, given)
+        try:
+            model, conditions = encoded(model, given)
+        except ModelError as error:
+            remedy = advice("give (column, {label: value}) as its condition", "add a column with a number for each")
+            raise (
+                ModelError(f"{error} For labels in {table.source}, {remedy}.")
+                if "takes numbers" in str(error)
+                else error
+            ) from None
         model, items = encoded(model, self.items)
         if twice := free.keys() & (conditions.keys() | items.keys()):
             raise ModelError(f"{min(twice)} is both free and set by conditions or items. Keep it in one.")
@@ -115,10 +123,13 @@ class Trials:
 
         duration = likelihood.duration(observed, model) if self.duration is None else self.duration
         dt, request = model.clock()[1] if self.dt is None else self.dt, likelihood.request()
+        values = {path: [own.low, own.high] for path, own in free.items()} | conditions | items
         if self.dt is None and "record" in request and isinstance(stepper_for(model, self.solver), Adaptive):
-            dt = fine_step(model, duration, {path: own.low for path, own in free.items()} | conditions | items)
+            dt = fine_step(model, duration, values)
         duration = dt * math.ceil(duration / dt - 1e-6) if self.duration is None else duration
-        protocol = plan(model, duration, dt=dt if "record" in request else self.dt, solver=self.solver, **request)
+        protocol = plan(
+            model, duration, dt=dt if "record" in request else self.dt, solver=self.solver, values=values, **request
+        )
         conditions, items = (value_lists(model, lists, protocol.solver_step) for lists in (conditions, items))
         grouped = {path: pd.factorize(table.labels(own.by)) for path, own in free.items() if own.by}
         groups = {path: numbers for path, (numbers, _) in grouped.items()}

@@ -33,6 +33,9 @@ _FORMS = (
 _COUNTS = ("frequency", "freq", "count", "subtlwf", "subtlexwf", "freqcount")
 _LIKE_FORMS = re.compile("pron|phon|transcr|arpa|sampa|klatt|(?<![a-z])(ipa|disc|cmu)(?![a-z])", re.IGNORECASE)
 _LOGARITHM = re.compile("lo?g|zipf|(?<![a-z])ln", re.IGNORECASE)
+_OF_OTHER_THINGS = re.compile(
+    r"neigh|nbr|gram|syll|letter|phon|stem|root|base|rank|(?<![a-z])(n|bg|g|l|rel)(?![a-z\d])", re.IGNORECASE
+)
 _LARGEST_EXPONENT = 9  # no corpus has a word more than 10**9 times
 
 
@@ -121,6 +124,7 @@ def _frequencies(table: Table, *taken: str | None) -> np.ndarray:
     if not numeric:
         return np.zeros(len(table.cells))
     likely = [name for name in numeric if re.search("freq|frq|wf|zipf", name, re.IGNORECASE)]
+    likely = [name for name in likely if not _OF_OTHER_THINGS.search(name)]
     likely = [name for name in likely if not _LOGARITHM.search(name)] or likely
     if len(likely) != 1:
         raise DataError(

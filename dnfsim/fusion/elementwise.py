@@ -77,6 +77,13 @@ def _in_total_order(op: str, x: Array, y: Array) -> Array:
     return apply(op, x, y)
 
 
+def _half_turns(cosine: bool, x: Array) -> Array:
+    """The sine or cosine of `pi x`, with whole half turns taken off exactly."""
+    whole = apply("roundeven", x)
+    part = apply("sin", math.pi * (0.5 - abs(x - whole) if cosine else x - whole))
+    return where(apply("floor", whole / 2) < whole / 2, -part, part)
+
+
 def _multiply(x: Array, y: Array, out_dtype: Any = None) -> Array:
     return x * y if out_dtype is None else convert(x, out_dtype) * convert(y, out_dtype)
 
@@ -94,6 +101,8 @@ RULES: dict[str, Callable[..., Array]] = {
     "div": functools.partial(_divide, "div"),
     "rem": functools.partial(_divide, "rem"),
     "pow": lambda x, y: apply("pow", x, y.astype(x.dtype)),
+    "sinpi": functools.partial(_half_turns, False),
+    "cospi": functools.partial(_half_turns, True),
     "square": lambda x: x * x,
     "one_minus_square": lambda x: (1 - x) * (1 + x),
     "rsqrt": lambda x: 1 / apply("sqrt", x),

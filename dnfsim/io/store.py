@@ -24,6 +24,7 @@ from dnfsim.io.atomic import sync
 from dnfsim.io.results import storable, stored_names
 
 VERSION = 2
+_SMALL = 2**25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Frame:
 
     def stored_names(self) -> dict[Any, str]:
         """The folder or dimension for each name. `status` comes first, so that it keeps its own."""
-        dimensions = [name for one in self.variables.values() for name in one.dims]
+        dimensions = [str(name) for one in self.variables.values() for name in one.dims]
         names = ["status", *self.runs, *sorted({*self.variables, *map(str, self.coordinates.variables), *dimensions})]
         return stored_names([*names, *self.coordinates.dims], as_folders=True)
 
@@ -79,6 +80,11 @@ def _writing(path: Path) -> Iterator[None]:
         ) from None
 
 
+def _folder(path: Path) -> Any:
+    """Zarr would take some names for addresses."""
+    return extra("zarr.storage", "zarr").LocalStore(path)
+
+
 def _compressor() -> Any:
     return extra("numcodecs", "zarr").Zstd(level=1, checksum=True)
 
@@ -87,7 +93,7 @@ def _write_coordinates(path: Path, frame: Frame, request: Identity) -> None:
     data = storable(frame.coordinates, frame.stored_names()).assign_attrs(dnfsim_store=VERSION, request=request.digest)
     whole = {"compressors": _compressor()}
     encoding = {name: whole | {"chunks": own.shape} for name, own in data.variables.items()}
-    data.to_zarr(path, zarr_format=2, consolidated=False, encoding=encoding, write_empty_chunks=True)
+    data.to_zarr(_folder(path), zarr_format=2, consolidated=False, encoding=encoding, write_empty_chunks=True)
 
 
 def create(path: Path, frame: Frame, request: Identity, block: int) -> bool:
@@ -100,7 +106,7 @@ def create(path: Path, frame: Frame, request: Identity, block: int) -> bool:
         draft = Path(folder) / "store"
         _write_coordinates(draft, frame, request)
         for name, one in frame.variables.items():
-            zarr.open_group(draft).create_array(
+            zarr.open_group(_folder(draft)).create_array(
                 names[name],
                 shape=(*sizes, *one.shape),
                 chunks=(*chunks, *one.shape),
@@ -109,7 +115,7 @@ def create(path: Path, frame: Frame, request: Identity, block: int) -> bool:
                 fill_value=np.nan if one.dtype.kind == "f" else None,
                 attributes={"_ARRAY_DIMENSIONS": [names[each] for each in (*frame.runs, *one.dims)], "long_name": name},
             )
-        zarr.consolidate_metadata(draft)
+        zarr.consolidate_metadata(_folder(draft))
         for each in (*draft.rglob("*"), draft):
             sync(each)
         if path.exists():
@@ -136,7 +142,7 @@ class Store:
                     "Choose another name."
                 )
             request.require(theirs, path)
-            group = extra("zarr", "zarr").open_group(path, mode="r+", use_consolidated=False)
+            group = extra("zarr", "zarr").open_group(_folder(path), mode="r+", use_consolidated=False)
             self._arrays = {
                 name: group[self._names[name]].with_config({"write_empty_chunks": True}) for name in frame.variables
             }
@@ -145,8 +151,14 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError):
             raise DnfsimError(f"{path} exists and is not a whole dnfsim store. Choose another name.") from None
 
-    def mend_coordinates(self) -> None:
-        """Write again any that are damaged."""
+    def mend(self) -> None:
+        """Write the list of arrays and the coordinates again, if they are damaged."""
+        try:
+            json.loads((self._path / ".zmetadata").read_bytes())
+        except (OSError, ValueError):
+            with _writing(self._path):
+                (self._path / ".zmetadata").unlink(missing_ok=True)
+                extra("zarr", "zarr").consolidate_metadata(_folder(self._path))
         arrays = [
             (self._names[name], ".".join("0" * max(own.ndim, 1)))
             for name, own in self._frame.coordinates.variables.items()
@@ -195,9 +207,10 @@ class Store:
                 sync(file.parent)
 
     def open(self) -> xr.Dataset:
-        """The result under its own names. Values are read when they are used."""
-        data = xr.open_zarr(self._path, chunks=None, decode_times=False, decode_timedelta=False)
+        """The result under its own names. A large one's values are read when they are used."""
+        data = xr.open_zarr(_folder(self._path), chunks=None, decode_times=False, decode_timedelta=False)
         data = data.rename({stored: name for name, stored in self._names.items() if stored != name})
+        data = data.load() if data.nbytes <= _SMALL else data
         for name in self._frame.variables:
             del data[name].attrs["long_name"]
         return data.set_coords(list(self._frame.coordinates.coords))[list(self._frame.variables)].drop_attrs(deep=False)

@@ -14,11 +14,12 @@ import pandas as pd
 from dnfsim.core.errors import DataError
 from dnfsim.io import numbers
 from dnfsim.io.cells import Table, clean, column_key
-from dnfsim.io.text import decoded
+from dnfsim.io.text import decoded, read_bytes
 from dnfsim.io.workbooks import read_sheets
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_BEFORE_HEADER = 100
+clevercsv.field_size_limit(2**31 - 1)  # jsPsych puts whole recordings in a cell
 _VECTOR = re.compile(r'(?:"")?([,;\t])"?(?:x|V1|0)"?|"x"')  # how R and pandas head one
 _SPACED_COUNT = re.compile(r"[^,]*[^,\s] +\d[\d.]*,[\d,.]+")  # as in `bark 1,250`
 
@@ -90,12 +91,9 @@ def read_list(
 
 
 def _lines(path: str | os.PathLike[str], wanted: list[str]) -> list[str]:
-    try:
-        if _is_workbook(path):
-            return _best_sheet(os.fspath(path), wanted)
-        text = decoded(Path(path).read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+    if _is_workbook(path):
+        return _best_sheet(os.fspath(path), wanted)
+    text = decoded(read_bytes(path))
     if "\0" in text:
         raise DataError(f"{path} is not text. Save it as 'CSV UTF-8' or as .xlsx.")
     return list(io.StringIO(text.replace("\N{BYTE ORDER MARK}", ""), newline=None))  # joined files have one each
@@ -165,9 +163,12 @@ def _check(source: str, line: int, row: list[str], header: list[str], separator:
     for cell in (cell for cell in row if "\n" in cell and not re.search("<[/a-zA-Z].*>", cell, re.DOTALL)):
         if cell.count(separator) >= (filled - 1) * len(re.findall("\n+", cell)):  # it holds whole rows
             raise DataError(f"{source}, before line {line}: a quotation mark is not closed. Close or remove it.")
-    if len(row) < filled or any(row[len(header) :]):
+    split_number = (
+        separator == "," and len(row) > filled and row[filled].isdigit() and row[filled - 1].lstrip("-").isdigit()
+    )
+    if len(row) < filled or any(row[len(header) :]) or split_number:
         raise DataError(
-            f"{source}, line {line} has {len(row)} cells, but the header has {len(header)}. "
+            f"{source}, line {line} has {len(row)} cells, but the header has {filled}. "
             f"Look for a missing or stray {separator!r}, or remove the line if it is a note."
         )
 

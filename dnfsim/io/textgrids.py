@@ -7,20 +7,19 @@ from pathlib import Path
 import pandas as pd
 
 from dnfsim.core.errors import DataError
-from dnfsim.io.text import decoded
+from dnfsim.io.text import decoded, read_bytes
 
 _VALUE = re.compile(r'"((?:[^"]|"")*)"|(?<![^\s=])([-+]?\.?\d[\d.eE+-]*)(?!\S)')
 
 
 def read_textgrid(path: Path) -> tuple[float, float, dict[str, pd.DataFrame]]:
     """Its first and last time, and by name each tier's labelled intervals. Tiers of points are left out."""
+    found = _VALUE.findall(decoded(read_bytes(path)))
     try:
-        found = _VALUE.findall(decoded(path.read_bytes()))
         return _contents(float(number) if number else text.replace('""', '"').strip() for text, number in found)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     except StopIteration:
-        raise DataError(f"{path} is no whole TextGrid, and may be truncated. Save it again from Praat.") from None
+        fault = "truncated" if found else "no whole TextGrid"
+        raise DataError(f"{path} is {fault}. Save it again from Praat.") from None
     except (ValueError, OverflowError) as error:
         raise DataError(f"{path} is no whole TextGrid: {error}. Save it again from Praat, as a text file.") from None
 

@@ -109,7 +109,7 @@ class Job:
         )
         with _together():
             if jax.process_index() == 0 and not stores.create(path, self.frame, request, block):
-                Store(path, self.frame, request).mend_coordinates()
+                Store(path, self.frame, request).mend()
         with _together():
             store = Store(path, self.frame, Identity(request.digest))  # any callbacks were seen to just now
         blocks = store.blocks()

@@ -75,7 +75,9 @@ def sweep(
     model, runs = lay_out(model, grid, conditions, repeats)
     if measure is None and record is None:
         measure = model.main_state()
-    protocol = plan(model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure)
+    protocol = plan(
+        model, duration, dt=dt, solver=solver, record=record, times=times, measure=measure, values=runs.values()
+    )
     check_values(model, runs.values(), step=protocol.solver_step)
     batch, run = Batch(model, protocol, as_start(start), as_key(seed)), footprint(model)
 
