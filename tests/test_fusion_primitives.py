@@ -271,6 +271,8 @@ CASES = {
     "erf_inv": elementwise(lambda x: lax.erf_inv(jnp.round(x * 32) / 64), "f"),
     "sinpi": elementwise(getattr(lax, "sinpi", jnp.sin), "f"),
     "cospi": elementwise(getattr(lax, "cospi", jnp.cos), "f"),
+    "polynomial": elementwise(lambda x, y: getattr(lax, "polynomial", lambda *_: x)(x, [0.5, y, 2.0]), "f", 2),
+    "fmuladd": elementwise(lambda x, y: getattr(lax, "fmuladd", lambda *_: x)(x, x, abs(y)), "f", 2),
     "log2": elementwise(jnp.log2, "f"),
     "one_minus_square": elementwise(lambda x: jax.jvp(jnp.tanh, [x], [jnp.ones_like(x)]), "f"),
     "add_any": elementwise(lambda x: primitives.add_jaxvals_p.bind(x, x), "f"),
@@ -346,7 +348,17 @@ def check(name, seed):
 @pytest.mark.parametrize("name", CASES)
 def test_a_primitive_equals_xlas(x64, name):
     seen = set().union(*(check(name, seed) for seed in range(3)))
-    assert name in seen or name in ("log2", "sinpi", "cospi", "one_minus_square", "unstack", "stack", "tile")
+    assert name in seen or name in (
+        "log2",
+        "sinpi",
+        "cospi",
+        "polynomial",
+        "fmuladd",
+        "one_minus_square",
+        "unstack",
+        "stack",
+        "tile",
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -84,6 +84,10 @@ def _half_turns(cosine: bool, x: Array) -> Array:
     return where(apply("floor", whole / 2) < whole / 2, -part, part)
 
 
+def _polynomial(x: Array, *coefficients: Array, unroll: Any = None) -> Array:
+    return functools.reduce(lambda total, lower: add(total * x, lower), reversed(coefficients))
+
+
 def _multiply(x: Array, y: Array, out_dtype: Any = None) -> Array:
     return x * y if out_dtype is None else convert(x, out_dtype) * convert(y, out_dtype)
 
@@ -103,6 +107,8 @@ RULES: dict[str, Callable[..., Array]] = {
     "pow": lambda x, y: apply("pow", x, y.astype(x.dtype)),
     "sinpi": functools.partial(_half_turns, False),
     "cospi": functools.partial(_half_turns, True),
+    "polynomial": _polynomial,
+    "fmuladd": lambda x, y, z: add(x * y, z),
     "square": lambda x: x * x,
     "one_minus_square": lambda x: (1 - x) * (1 + x),
     "rsqrt": lambda x: 1 / apply("sqrt", x),
