@@ -13,7 +13,6 @@ from benchmarks import models
 from dnfsim.models import standard
 
 Call = Callable[[], Any]
-_DECISION = ["u.noise.strength", "u.tau", "evidence.strength"]
 _CIRCUIT = ["attention.kernel.excitation", "attention to transform.strength", "transform.beta", "normalised.beta"]
 
 
@@ -134,7 +133,7 @@ _LEVELS = {"u.resting_level": np.linspace(-6, -4, 16)}
 CALLS: dict[str, Callable[[], Call]] = {
     "noisy-ring": lambda: _sweep(models.noisy_ring(), models.kernels(32), 500, "u"),
     "decision": _decision,
-    "decision-gradient": functools.partial(_decision, _DECISION),
+    "decision-gradient": functools.partial(_decision, models.DECISION_PATHS),
     "three-layer": lambda: _sweep(
         dnf.load(models.THREE_LAYERS), {"field u.h": np.linspace(-8, -5, 512)}, 200, "field u/activation"
     ),

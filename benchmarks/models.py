@@ -23,6 +23,7 @@ DECISION_FREE = {
     "likelihood.non_decision": (100.0, 500.0),
     "likelihood.non_decision_sd": (10.0, 120.0),
 }
+DECISION_PATHS = ["u.noise.strength", "u.tau", "evidence.strength"]
 TRACE_FREE = ["alpha_wp", "gamma_w", "decay_w", "alpha_pw"]
 WOLVES_STIMULI = {  # the file is saved with its inputs off
     "Feature_1_Left.amplitude": 8.0,

@@ -5,6 +5,7 @@ The file is WOLVES_PsychReview_2021/wolves_core/wolvesPaperPR.json in cosivina/c
 
 import argparse
 import contextlib
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,17 @@ STEPS = 200
 CHECKED = ("Feature_1_Left.amplitude", "vis_f1.h", "vis_f1 -> vis_f1 (exc.).amplitude", "wm_f1.tau")
 
 
+def memories(model: dnf.Model, steps: int, count: int, backend: Any = "auto") -> np.ndarray:
+    """Each participant's working memory for the first feature, at the end."""
+    experiment = dnf.Experiment([dnf.Phase(steps * model.clock()[1], measure="wm_f1")], participants=count)
+    return np.stack(dnf.run_experiment(model, experiment, backend=backend, progress=False)["wm_f1"].tolist())
+
+
 def participants(options: argparse.Namespace, stack: contextlib.ExitStack) -> Workload:
     """16 participants on a CPU, and 300 on an accelerator."""
-    model, count, steps = dnf.load(options.wolves).set(STIMULI), 16 if on_cpu() else 300, STEPS // 2
-
-    def run(count: int, backend: Any = "auto") -> np.ndarray:
-        experiment = dnf.Experiment([dnf.Phase(steps * model.clock()[1], measure="wm_f1")], participants=count)
-        return np.stack(dnf.run_experiment(model, experiment, backend=backend, progress=False)["wm_f1"].tolist())
-
-    ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(lambda backend: run(1, backend))))
+    count, steps = 16 if on_cpu() else 300, STEPS // 2
+    run = functools.partial(memories, dnf.load(options.wolves).set(STIMULI), steps)
+    ours = Contestant(lambda: run(count), count, lambda: (np.arange(1), exactly(functools.partial(run, 1))))
     return Workload({OURS: ours}, steps)
 
 

@@ -67,7 +67,7 @@ def _figures(workload: Workload, rounds: int, ceilings: dict[str, float]) -> dic
         if name == OURS:
             figures[name]["peak_bytes"] = machine.peak_memory()
         if contestant.truth is not None:
-            figures[name]["error"] = _checked(name, np.asarray(result), *contestant.truth())
+            figures[name]["error"] = checked(name, np.asarray(result), *contestant.truth())
     calls = {name: contestant.call for name, contestant in workload.contestants.items()}
     for name, seconds in race(calls, rounds, workload.calls).items():
         own = figures[name]
@@ -81,11 +81,12 @@ def _figures(workload: Workload, rounds: int, ceilings: dict[str, float]) -> dic
     return {"steps": workload.steps, "contestants": figures}
 
 
-def _checked(name: str, result: np.ndarray, rows: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+def checked(name: str, result: np.ndarray, rows: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """How far some rows of a result are from the truth. Raises if that is too far."""
     errors = np.abs(result[rows].reshape(truth.shape) - truth).reshape(len(rows), -1).max(1)
     beyond = int((~(errors <= TOLERANCE)).sum())
     if beyond > NEAR_BIFURCATION * len(rows) or not np.isfinite(errors).all():
-        raise ArithmeticError(f"{name}: {beyond} of {len(rows)} runs are up to {errors.max():.2g} from float64.")
+        raise ArithmeticError(f"{name}: {beyond} of {len(rows)} runs are up to {errors.max():.2g} from the truth.")
     return {"checked": len(rows), "median": float(np.median(errors)), "worst": float(errors.max()), "beyond": beyond}
 
 

@@ -17,6 +17,7 @@ _MODULES = {
     "core.part": ["Part", "PartMoment"],
     "core.sparse": ["SparseWeights"],
     "engine.experiment": ["Experiment", "Phase"],
+    "engine.launcher": ["join_hosts"],
     "engine.probes": ["Probe", "View"],
     "engine.recorders": ["Recorder", "RunningMax", "RunningMean", "RunningMin"],
     "engine.run": ["Run", "Snapshot", "Status"],

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from jax.extend.core import jaxprs_in_params
 
+from dnfsim.engine.devices import card_of
 from dnfsim.fusion import native, program
+from dnfsim.fusion.gpu_program import GpuProgram
 from dnfsim.fusion.plan import Outside, Repeat
 from dnfsim.fusion.translate import plain
+from tests.emulator import Emulator
 
 FENCE = 4096
 SHAPES = {"AVX-512": (64, 32), "AVX2": (32, 16), "ARM": (16, 32)}
@@ -23,8 +26,32 @@ def any_target(rng):
     return shaped_like(list(SHAPES)[rng.integers(len(SHAPES))])
 
 
+def any_card(rng):
+    """The real one, if there is one. Some played ones have no room in shared memory, or too few multiprocessors."""
+    return card_of() or Emulator(int(rng.choice([1, 3])), int(rng.choice([256, 2**12, 2**16])), int(rng.integers(99)))
+
+
+class Poisoned(GpuProgram):
+    """Each array starts as nonsense."""
+
+    def _launch(self, launch, memory):
+        for node in (node for node in launch.written if node not in memory):
+            like = self._like(node)
+            memory[node] = np.full(like.size * like.dtype.itemsize, 1 if like.dtype == bool else 0xFF, "u1").view(
+                like.dtype
+            )
+        super()._launch(launch, memory)
+
+
+def on_card(function, arguments, card):
+    compiled = Poisoned(jax.make_jaxpr(function)(*arguments), card)
+    return [np.asarray(plain(each)) for each in jax.jit(compiled)(jax.tree.leaves(arguments))], compiled
+
+
 def fused(function, arguments, target=None):
     """The results and the program. Scratch memory starts as NaN and as huge numbers in turn, which must not show."""
+    if hasattr(target, "limits"):
+        return on_card(function, arguments, target)
     compiled = program.Program(jax.make_jaxpr(function)(*arguments), target)
     leaves = jax.tree.leaves(arguments)
     before, results = [np.array(plain(leaf)) for leaf in leaves], []
@@ -42,7 +69,9 @@ def fused(function, arguments, target=None):
 def assert_as_xla(function, *arguments, target=None, roundings=64, absolute=1.0):
     """Floats agree to some roundings of themselves, or of `absolute`. All else is equal, NaN and infinities too."""
     ours, compiled = fused(function, arguments, target)
-    for own, theirs in zip(ours, map(plain, jax.tree.leaves(jax.jit(function)(*arguments))), strict=True):
+    with jax.default_device("cpu"):
+        truth = list(map(plain, jax.tree.leaves(jax.jit(function)(*arguments))))
+    for own, theirs in zip(ours, truth, strict=True):
         assert (own.shape, own.dtype) == (theirs.shape, theirs.dtype)
         if own.dtype.kind == "f":
             info = np.finfo(own.dtype)

@@ -28,7 +28,7 @@ def upstream(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         monkeypatch.setitem(public.SOURCES, "allopenna1998", source)
         monkeypatch.setattr(public, "UPSTREAM", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(public.pooch, "os_cache", lambda name: tmp_path / "cache")
+        monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("DNFSIM_DATA", raising=False)
         yield file

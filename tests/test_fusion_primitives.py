@@ -13,7 +13,7 @@ from jax import lax
 from jax.extend.core import primitives
 
 from dnfsim.fusion.translate import RULES
-from tests.fusion import any_target, assert_as_xla, fused, left_to_xla, primitives_in
+from tests.fusion import any_card, any_target, assert_as_xla, fused, left_to_xla, primitives_in
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 1e-30, 1e30, -1e30]
 KINDS = {"f": ["f4", "f8"], "i": ["i1", "i2", "i4", "i8"], "u": ["u1", "u2", "u4", "u8"], "b": ["?"]}
@@ -320,7 +320,7 @@ def test_every_rule_has_a_case():
     assert set(CASES) == set(RULES)
 
 
-def check(name, seed):
+def check(name, seed, any_target=any_target):
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     function, arrays = CASES[name](Draw(rng))
     arguments = [draw(()) for draw in arrays]
@@ -359,6 +359,12 @@ def test_a_primitive_equals_xlas(x64, name):
         "stack",
         "tile",
     )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CASES)
+def test_a_primitive_equals_xlas_on_a_card(x64, name):
+    check(name, 3, any_card)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

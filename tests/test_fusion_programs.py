@@ -9,11 +9,11 @@ import pytest
 from jax import lax
 
 from dnfsim.engine.loop import repeat
-from dnfsim.fusion import native, tiling
+from dnfsim.fusion import cpu_tiles, gpu_tiles, native
 from dnfsim.fusion.cpu import Module, Target
 from dnfsim.fusion.graph import Unsupported
 from dnfsim.fusion.program import Program, planned
-from tests.fusion import SHAPES, any_target, assert_as_xla, fused, left_to_xla, loop_counts, shaped_like
+from tests.fusion import SHAPES, any_card, any_target, assert_as_xla, fused, left_to_xla, loop_counts, shaped_like
 
 
 def random_step(rng, shape, depth, differentiable):
@@ -67,11 +67,15 @@ def random_step(rng, shape, depth, differentiable):
 
 
 @pytest.mark.parametrize("gradient", [False, True])
-@pytest.mark.parametrize("seed", range(30))
-def test_a_random_program(x64, seed, gradient, monkeypatch):
+@pytest.mark.parametrize(
+    ("seed", "target"),
+    [*((n, any_target) for n in range(30)), *(pytest.param(n, any_card, marks=pytest.mark.gpu) for n in range(30, 42))],
+)
+def test_a_random_program(x64, seed, target, gradient, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(tiling, "_SMALL_STATE", rng.choice([1, 2**13]))
-    monkeypatch.setattr(tiling, "_LARGE_STATE", rng.choice([1, 2**22, 2**22]))
+    monkeypatch.setattr(cpu_tiles, "_SMALL_STATE", rng.choice([1, 2**13]))
+    monkeypatch.setattr(cpu_tiles, "_LARGE_STATE", rng.choice([1, 2**22, 2**22]))
+    monkeypatch.setattr(gpu_tiles, "_WORTH_A_LAUNCH", 1 if seed % 3 == 0 else 2**20)
     shape = tuple(int(size) for size in rng.choice([1, 2, 5, 8, 33], 2))
     step, steps = random_step(rng, shape, 2 - gradient, gradient), int(rng.choice([1, 4, 7]))
 
@@ -87,7 +91,7 @@ def test_a_random_program(x64, seed, gradient, monkeypatch):
         batch = jax.vmap(batch, (0, None, None))
     own = rng.normal(size=(*sizes[: 1 if np.prod(sizes) > 500 else 2], *shape))
     loss = jax.value_and_grad(lambda *given: sum(jnp.cos(each).mean() for each in batch(*given)), (0, 1, 2))
-    assert_as_xla(loss if gradient else batch, own, rng.normal(size=shape), 0.7, target=any_target(rng), roundings=1e6)
+    assert_as_xla(loss if gradient else batch, own, rng.normal(size=shape), 0.7, target=target(rng), roundings=1e6)
 
 
 def settle(state, weights, steps=20):

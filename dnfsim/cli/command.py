@@ -42,11 +42,13 @@ def reporting(function: Callable[..., Report]) -> Callable[..., None]:
     def command(x64: bool, as_json: bool, distributed: bool = False, **options: Any) -> None:
         import jax
 
+        from dnfsim.engine.launcher import join_hosts
+
         _keep_compiled_programs()
         told, failure = in_command.set(True), None
         try:
             if distributed:
-                _join_processes()
+                join_hosts()
             with (
                 jax.enable_x64(x64 or jax.config.values["jax_enable_x64"]),
                 warnings.catch_warnings(record=True) as caught,
@@ -89,12 +91,3 @@ def _keep_compiled_programs() -> None:
         jax.config.update("jax_compilation_cache_dir", str(home / "dnfsim"))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-
-
-def _join_processes() -> None:
-    import jax
-
-    try:
-        jax.distributed.initialize()
-    except ValueError as error:
-        raise DnfsimError(f"--distributed needs a launcher, such as SLURM's srun or mpirun ({error})") from None

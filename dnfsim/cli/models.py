@@ -16,7 +16,9 @@ from dnfsim.cli.arguments import model_from, numbers, output_path
 from dnfsim.cli.command import Report
 from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
+from dnfsim.engine import nvidia
 from dnfsim.engine.backends import Choice
+from dnfsim.engine.devices import on_cpu
 from dnfsim.engine.simulate import simulate
 from dnfsim.io import results
 from dnfsim.io.labelled import to_xarray
@@ -92,6 +94,11 @@ def describe_model(model: str | None) -> Report:
     devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
     data: dict[str, Any] = {"versions": versions, "devices": devices}
     lines = [f"{name} {number}" for name, number in versions.items()] + [f"device {name}" for name in devices]
+    if on_cpu() and (unused := nvidia.installed()):
+        data["unused"] = [
+            f"{card.name}. {nvidia.why_unused(card, jax.config.values['jax_platforms'])}" for card in unused
+        ]
+        lines += [f"not in use: {each}" for each in dict.fromkeys(data["unused"])]
     if model is not None:
         loaded = model_from(model)
         signals, values = loaded.signals(), {path: np.asarray(v) for path, v in loaded.parameters().items()}

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pooch
 
 from dnfsim.core.errors import DataError, suggestion
 
@@ -140,6 +139,8 @@ def _file(name: str, file: str) -> Path:
         owner, repository, folder = source.folder.split("/", 2)
         page = f"https://github.com/{owner}/{repository}/tree/{folder}"
         raise DataError(f"{file} has no direct download. From {page}, {source.making}. {where}")
+    import pooch
+
     try:
         return Path(pooch.retrieve(url, source.files[file], file, pooch.os_cache("dnfsim") / name))
     except OSError:

@@ -9,11 +9,11 @@ import jax.extend.core
 
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.engine.adaptive import Adaptive
-from dnfsim.engine.devices import Footprint, lanes, on_cpu
+from dnfsim.engine.devices import Footprint, lanes, on_cpu, on_nvidia
 from dnfsim.engine.protocol import Protocol
 
 Choice = Literal["auto", "fused", "xla"]
-"""`"fused"` is our own native code, and `"xla"` is JAX's compiler. `"auto"` takes the first wherever it can."""
+"""`"fused"` is our own native code, and `"xla"` is JAX's compiler. `"auto"` takes the first if it can, on a CPU."""
 
 _CHOICES = ("auto", "fused", "xla")
 _LARGE_ARRAY = 2**16
@@ -54,8 +54,10 @@ def backend_for(choice: str, *protocols: Protocol, adaptive: bool = False) -> Ba
     backend = Backend(choice, "it was asked for" * (choice == "xla"))
     if is_traced():
         return backend.without_fusion("a jit, vmap or grad of your own")
-    if not on_cpu():
-        return backend.without_fusion("accelerators")
+    if not on_cpu() and not on_nvidia():
+        return backend.without_fusion("this kind of accelerator")
+    if not on_cpu() and choice == "auto":
+        return backend.without_fusion("a GPU unless it is chosen by name")
     if adaptive or any(isinstance(protocol.stepper, Adaptive) for protocol in protocols):
         return backend.without_fusion("adaptive solvers")
     return backend

@@ -16,11 +16,14 @@ from dnfsim.core.model import Model
 from dnfsim.engine import hosts
 from dnfsim.engine.packing import pack
 from dnfsim.engine.tracing import traced
+from dnfsim.fusion.cuda import Card
 
 _CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _USUAL_CACHE = 2**20
 _ACCELERATOR_ARRAY = 2**25
 """Bytes in an array that keep an accelerator busy for much longer than it takes to launch an operation."""
+_FUSED_CARD_ARRAY = 2**27
+"""Enough for several rounds of a card's multiprocessors, even where a run is large and has one to itself."""
 _FUSED_ARRAY = 2**20
 """Bytes in an array that make a call of native code much longer than the Python around it."""
 _FUSED_RUNS = 16
@@ -68,6 +71,17 @@ def on_cpu() -> bool:
     return local_devices()[0].platform == "cpu"
 
 
+def on_nvidia() -> bool:
+    """Whether they are NVIDIA's cards."""
+    return "cuda" in local_devices()[0].client.platform_version
+
+
+def card_of(device: Any = None) -> Card | None:
+    """For the fused back end: a device or the default one, unless that is a CPU."""
+    device = device or local_devices()[0]
+    return None if device.platform == "cpu" else Card(device)
+
+
 def lanes() -> int:
     """How many chunks are computed at the same time: one for each core, or for each accelerator."""
     if not on_cpu():
@@ -93,8 +107,11 @@ def largest_chunk(run: Footprint, fused: bool) -> int:
     width = jnp.result_type(float).itemsize
     # A model with several arrays has more operations, whose fixed costs a larger chunk spreads.
     cached = _core_cache() // WORKING_COPIES * (2 if run.state >= 2 * run.array else 1)
-    array = _FUSED_ARRAY if fused else cached if on_cpu() else _ACCELERATOR_ARRAY
-    results = max(2 * _FUSED_ARRAY, min(_FUSED_RUNS * width * run.result, _CHUNK_RESULT)) if fused else _CHUNK_RESULT
+    array, results = cached, _CHUNK_RESULT
+    if not on_cpu():
+        array = _FUSED_CARD_ARRAY if fused else _ACCELERATOR_ARRAY
+    elif fused:
+        array, results = _FUSED_ARRAY, max(2 * _FUSED_ARRAY, min(_FUSED_RUNS * width * run.result, _CHUNK_RESULT))
     limits = (
         array // max(width * run.array, 1),
         _lane_memory() // max(width * _CHUNK_COPIES * (run.state + run.result), 1),
@@ -107,7 +124,7 @@ def even_chunk(count: int, run: Footprint, fused: bool) -> int:
     """How many of `count` runs to take at once, so that every core or device of every process gets as many."""
     counts, sizes = hosts.gather(np.array([lanes(), largest_chunk(run, fused)])).T  # their machines may differ
     total, largest = int(counts.sum()), int(sizes.min())
-    unit = _FUSED_RUNS if fused and min(largest, count / total) >= _FUSED_RUNS else 1
+    unit = _FUSED_RUNS if fused and on_cpu() and min(largest, count / total) >= _FUSED_RUNS else 1
     each = math.ceil(count / (total * unit))
     size = math.ceil(each / math.ceil(each / (largest // unit)))
     while unit > 1 and -each % size > each / 20:  # the last chunk is filled up with runs that are not needed

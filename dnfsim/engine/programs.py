@@ -21,8 +21,10 @@ from jax.extend.core import jaxprs_in_params
 from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import working_type
 from dnfsim.engine.backends import Backend
+from dnfsim.engine.devices import card_of
 from dnfsim.engine.packing import pack
 from dnfsim.engine.tracing import Traced, traced
+from dnfsim.fusion.gpu_program import GpuProgram
 from dnfsim.fusion.graph import Unsupported
 from dnfsim.fusion.program import Program
 from dnfsim.fusion.translate import plain
@@ -39,7 +41,7 @@ _lock = threading.Lock()
 
 
 class Compiled:
-    """`function(shared, own)` for arrays of certain shapes.
+    """`function(shared, own)` for arrays of certain shapes. On a card, fused code is part of a program of XLA's.
 
     Attributes:
         backend: The one that runs it.
@@ -55,14 +57,19 @@ class Compiled:
         self._fused: Program | None = None
         self._xla: Any = None
         self._traced: Any
-        whole, began = (
-            jax.jit(run).trace(shared if device is None else jax.device_put(shared, device), own),
-            time.time(),
-        )
-        self.size = _equations(whole.jaxpr)
+        self._on_card: GpuProgram | None = None
+        arguments, began = (shared if device is None else jax.device_put(shared, device), own), time.time()
+        whole = jax.jit(run).trace(*arguments)
+        self.size, self._structure = _equations(whole.jaxpr), whole.out_tree
         if backend.name != "xla":
+            card = card_of(device)
             try:
-                self._fused, self._structure, backend = Program(whole.jaxpr), whole.out_tree, Backend("fused")
+                if card is None:
+                    self._fused = Program(whole.jaxpr)
+                else:
+                    self._on_card = GpuProgram(whole.jaxpr, card)
+                    whole = jax.jit(functools.partial(_in_trees, self._on_card, self._structure)).trace(*arguments)
+                backend = Backend("fused")
             except Unsupported as lacking:
                 backend = backend.without_fusion(lacking)
             except Exception as error:  # the result does not depend on the back end, so a fault here need not cost it
@@ -95,6 +102,10 @@ class Compiled:
                 return pool.submit(jax.enable_x64(x64)(self), placed, own, stop).result()
             finally:
                 stop[0] = True
+
+
+def _in_trees(program: GpuProgram, structure: Any, *arguments: Any) -> Any:
+    return jax.tree.unflatten(structure, program(jax.tree.leaves(arguments)))
 
 
 def program_for(

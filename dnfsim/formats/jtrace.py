@@ -6,7 +6,6 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
 
 from dnfsim.core.errors import DataError, DnfsimError, advice, suggestion
 from dnfsim.datasets.lexicon import Lexicon
@@ -53,6 +52,8 @@ def read_jtrace(path: str | os.PathLike[str], *, with_input: bool = True) -> dic
         path: The file.
         with_input: Whether its input is wanted. A script that goes on to other inputs is then refused.
     """
+    from defusedxml import DefusedXmlException, ElementTree
+
     try:
         root = ElementTree.parse(path).getroot()
         assert root is not None

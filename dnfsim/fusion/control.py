@@ -33,6 +33,10 @@ class Loop(Scope):
         return _result(self, self.parent, [carry, *going])
 
 
+class Grid(Loop):
+    """A loop whose turns have nothing to do with each other, so that they can be done at the same time."""
+
+
 @dataclasses.dataclass(eq=False)
 class Branch:
     """A result's operands are its value in each arm, and then the number of the arm to take."""

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dnfsim.fusion.block import Block
+from dnfsim.fusion.code import LONG, Code, Function, number
 from dnfsim.fusion.control import USUAL_TURNS
-from dnfsim.fusion.cpu_code import LONG, Code, Function, number
-from dnfsim.fusion.cpu_nests import emit
 from dnfsim.fusion.cpu_walk import choose_walk
 from dnfsim.fusion.graph import BOOL, INT, Node
+from dnfsim.fusion.loops import emit
 from dnfsim.fusion.nests import Nest
 from dnfsim.fusion.plan import Choose, Compute, Repeat, Statement
 
 _HOT = 2**17
 """The operations that a nest must do in one call of the program, for longer code to be worth compiling."""
-_ENDLESS = 2**62
 
 
 class Target(NamedTuple):
@@ -81,7 +81,7 @@ class Module:
         for each in statements:
             if isinstance(each, Compute):
                 self.work += (work := turns * math.prod(each.nest.sizes) * len(each.nest.values))
-                name = self._nest(each.nest, work >= _HOT)
+                name = self._nest(each.nest, len(each.arrays), work >= _HOT)
                 arrays = function.name(f"getelementptr ptr, ptr %arrays, i64 {1 + len(self.table)}")
                 function.say(f"call void @{name}(ptr {arrays})")
                 self.table += each.arrays
@@ -94,21 +94,18 @@ class Module:
                         self._statements(function, arm, turns)
 
     def _repeat(self, function: Function, loop: Repeat, turns: int) -> None:
-        label = function.label()
-        with function.loop(number(loop.turns or _ENDLESS, LONG)) as counter:
+        going = self._address(function, loop.going) if loop.going else None
+        with function.turns(loop.turns, going, self._address(function, loop.counter)):
             stopped = Code(function.name(f"load volatile i8, ptr {function.array(0)}"), np.dtype(np.uint8))
             with function.when(function.convert(stopped, BOOL)):
                 function.say(f"br label %stop\n{function.label()}:")
-            if loop.going:
-                going = function.load(self._address(function, loop.going), BOOL)
-                function.say(f"br {going}, label %{label}.on, label %{label}\n{label}.on:")
-            function.store(self._address(function, loop.counter), function.convert(counter, INT))
             self._statements(function, loop.body, turns)
-        function.say(f"br label %{label}\n{label}:")
 
-    def _nest(self, nest: Nest, hot: bool) -> str:
+    def _nest(self, nest: Nest, arrays: int, hot: bool) -> str:
         if (nest, hot) not in self._names:
             name = self._names[nest, hot] = f"nest{len(self._names)}"
             walk = choose_walk(nest, self._target.vector_bytes, self._target.registers, hot)
-            self._texts.append(emit(nest, walk).text(name))
+            function = Function()
+            emit(Block(function, nest, walk, list(map(function.array, range(arrays)))))
+            self._texts.append(function.text(name))
         return self._names[nest, hot]

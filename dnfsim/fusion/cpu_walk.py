@@ -6,48 +6,13 @@ Several points at once keep the core busy while each waits for its last result, 
 import itertools
 import math
 from collections.abc import Container
-from typing import NamedTuple
 
-from dnfsim.fusion.indexing import Index
 from dnfsim.fusion.nests import Nest
+from dnfsim.fusion.walk import Walk, dependence, factors, in_parts, step_along
 
 _POINTS = 4
-_LONGEST_SUM = 256
-"""A sum is taken in parts of this many terms, so that its rounding does not grow with its length."""
 _LATENCY = 4
 _PER_CYCLE = 2  # loads, and also multiplications
-
-
-class Walk(NamedTuple):
-    """The loops of a nest.
-
-    Attributes:
-        along: The axis that lies along the vectors, if any.
-        width: Of a vector.
-        levels: From the outside in, an axis and the step that its loop takes. An axis's last step is its block.
-    """
-
-    along: int | None
-    width: int
-    levels: list[tuple[int, int]]
-
-
-def dependence(nest: Nest) -> list[frozenset[int]]:
-    """For each value, the axes along which it changes."""
-    found: list[frozenset[int]] = []
-    for value in nest.values:
-        found.append(axes_of(value.at, found).union(*(found[each] for each in value.operands)))
-    return found
-
-
-def axes_of(at: Index, found: list[frozenset[int]]) -> frozenset[int]:
-    """The same for a position."""
-    return frozenset().union(*({own} if own >= 0 else found[-1 - own] for own, _ in at.terms))
-
-
-def step_along(at: Index, along: int, found: list[frozenset[int]]) -> int | None:
-    """From one element to the next; `None` if they are looked up."""
-    return None if any(own < 0 and along in found[-1 - own] for own, _ in at.terms) else dict(at.terms).get(along, 0)
 
 
 def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Walk:
@@ -57,9 +22,7 @@ def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Wal
     along = min([*reversed(axes), None], key=lambda own: _cost_along(nest, own, width, found))
     units = [width if own == along else 1 for own in axes]
     kept = [own for own in axes if own not in nest.reduced]
-    last = nest.values[nest.stores[0].value]
-    if nest.reduced and len(nest.stores) == 1 and last.op == "mul" and hot:
-        sides = [found[each] for each in last.operands]
+    if hot and (sides := factors(nest, found)):
         counts = _product_block(nest, units, sides, registers, found[nest.limit] if nest.limit is not None else ())
         # The vectors of one side stay in the cache, while the loop goes through the other's single numbers.
         vectors = max(sides, key=lambda side: (along in side, -len(side)))
@@ -67,9 +30,7 @@ def choose_walk(nest: Nest, vector_bytes: int, registers: int, hot: bool) -> Wal
     else:
         counts = _plain_block(nest, units, along, _POINTS if hot else 1)
     levels = [(own, units[own] * counts.get(own, 1)) for own in (*kept, *nest.reduced)]
-    if nest.reduced and nest.limit is None and nest.sizes[levels[-1][0]] > 4 * _LONGEST_SUM * levels[-1][1]:
-        levels.insert(-1, (levels[-1][0], _LONGEST_SUM * levels[-1][1]))
-    return Walk(along, width, levels)
+    return Walk(along, width, in_parts(nest, levels))
 
 
 def _cost_along(nest: Nest, along: int | None, width: int, found: list[frozenset[int]]) -> float:

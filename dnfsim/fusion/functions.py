@@ -87,12 +87,12 @@ def _log_of_positive(x: Array) -> Array:
 
 
 def _at_zero(x: Array, value: float) -> Array:
-    return where(apply("eq", x, 0), value, full((), np.nan, x.dtype))
+    return where(abs(x) < np.finfo(x.dtype).tiny, value, full((), np.nan, x.dtype))
 
 
 def log(x: Array) -> Array:
-    """The natural logarithm."""
-    return where(x > 0, where(x < np.inf, _log_of_positive(x), x), _at_zero(x, -np.inf))
+    """The natural logarithm. A number that is too small to be normal counts as 0."""
+    return where(x >= np.finfo(x.dtype).tiny, where(x < np.inf, _log_of_positive(x), x), _at_zero(x, -np.inf))
 
 
 def log1p(x: Array) -> Array:

@@ -27,8 +27,9 @@ class Unsupported(Exception):
 class Scope:
     """The whole program, the body of a loop, or an arm of a branch."""
 
-    def __init__(self, parent: "Scope | None" = None) -> None:
+    def __init__(self, parent: "Scope | None" = None, platform: str = "cpu") -> None:
         self.parent = parent
+        self.platform: str = platform if parent is None else parent.platform
         self.known: dict[Any, Any] = {} if parent is None else parent.known
 
     def chain(self) -> list["Scope"]:
@@ -186,6 +187,13 @@ def leaf(op: str, dtype: Any, shape: Sequence[int], detail: Any = None, scope: S
     sizes = tuple(shape[own] for own in kept)
     node = Node(op, np.dtype(dtype), sizes, scope or current().chain()[-1], sizes, (), detail)
     return Array(node, tuple(shape), tuple(identity(len(shape))[own] for own in kept))
+
+
+def become(node: Node, array: Array) -> None:
+    """Turn a node into a copy of an array, for all that read it."""
+    node.scope.known.clear()
+    node.op, node.shape, node.domain, node.operands = "copy", array.shape, array.shape, (array,)
+    node.detail = node.place = None
 
 
 def literal(value: Any, dtype: Any) -> Array:

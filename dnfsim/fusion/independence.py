@@ -66,7 +66,7 @@ def independent_axes(nodes: Sequence[Node]) -> list[Runs]:
                 break
         else:
             found.append(runs)
-    turns = functools.cache(_turns)
+    turns = functools.cache(turns_of)
     work = {node: math.prod(node.domain) * turns(node.scope) for node in nodes if node.op not in ("carry", "result")}
     total = max(sum(work.values()), 1)
     for runs in found:
@@ -74,7 +74,8 @@ def independent_axes(nodes: Sequence[Node]) -> list[Runs]:
     return [runs for runs in found if runs.share > 0.5]
 
 
-def _turns(scope: Scope) -> int:
+def turns_of(scope: Scope) -> int:
+    """About how often it runs."""
     return math.prod(own.count or USUAL_TURNS for own in scope.chain() if isinstance(own, Loop))
 
 

@@ -51,17 +51,17 @@ class Group:
         self.touched |= {home: own and self.touched.get(home, True) for home, own in other.touched.items()}
 
 
-def merge(tasks: Sequence[Task], order: Order) -> list[Group]:
+def merge(tasks: Sequence[Task], order: Order, sums_too: bool) -> list[Group]:
     """Each task moves up to an earlier group if it can, and then each group down to a later one."""
-    return _joined(_joined([_alone(task, order) for task in tasks], False)[::-1], True)[::-1]
+    return _joined(_joined([_alone(task, order, sums_too) for task in tasks], False)[::-1], True)[::-1]
 
 
-def _alone(task: Task, order: Order) -> Group:
+def _alone(task: Task, order: Order, sums_too: bool) -> Group:
     node, touched = task.nodes[0], dict[Node, bool]()
     for source, in_step in [*task.reads.items(), *((own, is_map(own)) for own in task.nodes)]:
         touched[order.home(source)] = in_step and touched.get(order.home(source), True)
     kept = axes_in(node.place or ()) if node.op == "reduce" else None
-    domain = node.domain if task.control is None and _is_sociable(node, kept) else None
+    domain = node.domain if task.control is None and (sums_too or kept is None) and _is_sociable(node, kept) else None
     return Group([task], domain, kept, set(map(order.home, task.nodes)), touched)
 
 

@@ -31,7 +31,8 @@ def host() -> Target:
     return Target.of(triple, llvm.get_host_cpu_name(), features)
 
 
-def _machine(target: Target) -> llvm.TargetMachine:
+def machine_for(target: Target) -> llvm.TargetMachine:
+    """LLVM's back end for it."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
@@ -39,7 +40,7 @@ def _machine(target: Target) -> llvm.TargetMachine:
 
 def machine_code(text: str, target: Target) -> bytes:
     """An object file. The text is already in the shape that it should have, so LLVM only picks instructions."""
-    machine, context = _machine(target), llvm.create_context()
+    machine, context = machine_for(target), llvm.create_context()
     with llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
@@ -50,17 +51,17 @@ def machine_code(text: str, target: Target) -> bytes:
         return machine.emit_object(module)
 
 
-def _kept_machine_code(text: str, target: Target) -> bytes:
-    """A file begins with the hash of the rest, so a damaged one is never run."""
+def kept(text: str, target: Target, compiled: Callable[[str, Target], bytes]) -> bytes:
+    """From the disk, or else compiled. A file begins with the hash of the rest, so a damaged one is never run."""
     folder = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
     if not folder or "://" in folder or not jax.config.jax_enable_compilation_cache:  # type: ignore[attr-defined]
-        return machine_code(text, target)
+        return compiled(text, target)
     path = Path(folder, "fused", hashlib.sha256(f"{llvmlite.__version__} {target} {text}".encode()).hexdigest())
     with contextlib.suppress(OSError):
-        kept = path.read_bytes()
-        if hashlib.sha256(kept[_DIGEST:]).digest() == kept[:_DIGEST]:
-            return kept[_DIGEST:]
-    code = machine_code(text, target)
+        found = path.read_bytes()
+        if hashlib.sha256(found[_DIGEST:]).digest() == found[:_DIGEST]:
+            return found[_DIGEST:]
+    code = compiled(text, target)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
@@ -73,8 +74,8 @@ class Library:
     """A module's functions, which stay loaded as long as this lives."""
 
     def __init__(self, text: str, target: Target) -> None:
-        code = _kept_machine_code(text, target)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
+        code = kept(text, target, machine_code)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine_for(target))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
 

@@ -1,5 +1,6 @@
 """A group of tasks as one nest of loops: what to load, compute and store at each point. Like nests compare equal."""
 
+import itertools
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ class Nest(NamedTuple):
 
     Attributes:
         limit: A value that says how far the one reduced axis goes.
+        ordered: The axes along which two points may store to the same element, so that one must wait for the other.
     """
 
     sizes: Shape
@@ -50,6 +52,7 @@ class Nest(NamedTuple):
     values: tuple[Value, ...]
     stores: tuple[Store, ...]
     limit: int | None
+    ordered: tuple[int, ...]
 
 
 class NestWriter:
@@ -95,7 +98,8 @@ class NestWriter:
             else:
                 element = self._element(node, composed(node.place, (*here, *_offsets(rest[1:]))))
                 stores.append(Store(first, *element, node.detail, False, None if node.operands[1].value else rest[0]))
-        return _with_fewest_axes(Nest(sizes, reduced, tuple(self._values), tuple(stores), limit))
+        ordered = tuple(sorted({own for node in nodes if node.op == "scatter" for own in clashing(node)}))
+        return _with_fewest_axes(Nest(sizes, reduced, tuple(self._values), tuple(stores), limit, ordered))
 
     def _add(self, value: Value) -> int:
         return self._values.setdefault(value, len(self._values))
@@ -151,12 +155,24 @@ def _offsets(values: Sequence[int]) -> Iterator[Index]:
     return (axis(-1 - value) for value in reversed(values))
 
 
+def clashing(scatter: Node) -> set[int]:
+    """The axes of the domain that cannot be told from the place that a point goes to."""
+    unknown, place = set(range(len(scatter.domain))), scatter.place or ()
+    for index in place * len(place):
+        shifts = {along for own, _ in index.terms if own < 0 for along in axes_in(scatter.operands[1 - own].index)}
+        steps = sorted((abs(step), own) for own, step in index.terms if own in unknown)
+        reaches = itertools.accumulate((step * (scatter.domain[own] - 1) for step, own in steps), initial=0)
+        if not shifts & unknown and all(step > reach for (step, _), reach in zip(steps, reaches, strict=False)):
+            unknown -= {own for _, own in steps}
+    return unknown
+
+
 def _with_fewest_axes(nest: Nest) -> Nest:
     """Two neighbouring axes become one if every array lies that way."""
     steps = [dict(value.at.terms) for value in nest.values] + [dict(store.at.terms) for store in nest.stores]
-    sizes, numbers = list[int](), dict[int, int]()
+    sizes, numbers, kinds = list[int](), dict[int, int](), (nest.reduced, nest.ordered)
     for own, size in enumerate(nest.sizes):
-        alike = own and (own in nest.reduced) == (own - 1 in nest.reduced) and nest.limit is None
+        alike = own and nest.limit is None and all((own in kind) == (own - 1 in kind) for kind in kinds)
         if alike and all(each.get(own - 1, 0) == size * each.get(own, 0) for each in steps):
             del numbers[own - 1]
             size *= sizes.pop()
@@ -169,5 +185,5 @@ def _with_fewest_axes(nest: Nest) -> Nest:
         terms = tuple((numbers.get(own, own), step) for own, step in each.at.terms if own < 0 or own in numbers)
         return each._replace(at=Index(each.at.constant, terms))
 
-    reduced = tuple(numbers[own] for own in nest.reduced if own in numbers)
-    return Nest(tuple(sizes), reduced, tuple(map(moved, nest.values)), tuple(map(moved, nest.stores)), None)
+    reduced, ordered = (tuple(numbers[own] for own in kind if own in numbers) for kind in kinds)
+    return Nest(tuple(sizes), reduced, tuple(map(moved, nest.values)), tuple(map(moved, nest.stores)), None, ordered)

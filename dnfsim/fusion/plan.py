@@ -1,17 +1,16 @@
-"""From the graph to a plan that any target can follow: statements, and a place in memory for each array."""
+"""From the graph to a plan that any target can follow: statements, and the arrays that they work on."""
 
-import bisect
 import collections
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dnfsim.fusion.control import Branch, Call, Loop
+from dnfsim.fusion.control import USUAL_TURNS, Branch, Call, Loop
 from dnfsim.fusion.graph import Array, Node, Scope, live
 from dnfsim.fusion.indexing import Shape
 from dnfsim.fusion.merging import Group, merge
-from dnfsim.fusion.nests import Nest, NestWriter
+from dnfsim.fusion.nests import Nest, NestWriter, clashing
 from dnfsim.fusion.ordering import Order, Task
 from dnfsim.fusion.storing import choose_stored, hold_whole_arrays, is_map
 
@@ -59,16 +58,13 @@ class Plan:
     """A whole program.
 
     Attributes:
-        shared: The arrays that NumPy sees, besides the inputs and constants.
-        places: Where each array starts in the scratch memory, in bytes, unless it is an input, constant or output.
-        scratch: The size of that memory.
+        shared: The arrays that NumPy or JAX sees, besides the inputs and constants.
     """
 
+    root: Scope
     statements: list[Statement]
     outputs: list[Node]
     shared: set[Node]
-    places: dict[Node, int] = dataclasses.field(default_factory=dict)
-    scratch: int = 0
 
     def extent(self, node: Node) -> Shape:
         """An array's shape in memory. Rows a round number of bytes apart would push each other out of the cache."""
@@ -80,22 +76,31 @@ class Plan:
                 size *= shape[own]
         return tuple(shape)
 
+    def bytes_of(self, node: Node) -> int:
+        """The room that an array takes, with a gap after it for the same reason."""
+        size = -(-max(math.prod(self.extent(node)) * node.dtype.itemsize, 1) // ALIGNMENT) * ALIGNMENT
+        return size + 3 * ALIGNMENT * (size % _ROUND == 0)
 
-def make_plan(outputs: Sequence[Array], root: Scope) -> Plan:
-    """The plan for a graph, which this uses up."""
+
+def make_plan(outputs: Sequence[Array], root: Scope, threaded: bool) -> Plan:
+    """The plan for a graph, which this uses up.
+
+    If many threads share each nest, nothing joins one that only a few can share: a sum, or a scatter that may clash.
+    """
     held = hold_whole_arrays(outputs, root)
     nodes = live(node.whole for node in held)
-    stored = choose_stored(nodes, held)
+    updates = (node.operands[0].node for node in nodes if threaded and node.op == "scatter" and clashing(node))
+    stored = choose_stored(nodes, [*held, *updates])
     order = Order(stored, held)
     users = collections.Counter(array.node for node in nodes for array in node.inputs)
     lone, tasks = {node for node, count in users.items() if count == 1}, order.tasks()
     in_memory = {*stored, *(node for own in tasks.values() for task in own for node in task.nodes)}
     calls = [node for node in stored if isinstance(node.detail, Call)]
     shared = map(order.home, [*held, *calls, *(array.node for node in calls for array in node.operands)])
-    plan = Plan([], list(map(order.home, held)), set(shared))
+    plan = Plan(root, [], list(map(order.home, held)), set(shared))
 
     def statements(scope: Scope) -> list[Statement]:
-        return [each for group in merge(tasks[scope], order) for each in statement(group)]
+        return [each for group in merge(tasks[scope], order, sums_too=not threaded) for each in statement(group)]
 
     def statement(group: Group) -> Iterator[Statement]:
         control, first = group.tasks[0].control, group.tasks[0].nodes[0]
@@ -116,7 +121,6 @@ def make_plan(outputs: Sequence[Array], root: Scope) -> Plan:
             yield Compute(writer.write(members, needed), writer.arrays)
 
     plan.statements = statements(root)
-    _place(plan, plan.statements, root, [])
     return plan
 
 
@@ -124,43 +128,24 @@ def _is_needed(node: Node, together: Sequence[Task], order: Order) -> bool:
     return order.is_handed_over(node) or any(task not in together for task in order.readers(node))
 
 
+def within(statements: Sequence[Any], turns: int = 1) -> Iterator[tuple[Any, int]]:
+    """The statements and all inside them, each with about how often it is done."""
+    for each in statements:
+        yield each, turns
+        if isinstance(each, Repeat):
+            yield from within(each.body, turns * (each.turns or USUAL_TURNS))
+        elif isinstance(each, Choose):
+            yield from within([inner for arm in each.arms for inner in arm], turns)
+
+
 def arrays_of(statement: Statement) -> list[Node]:
     """All that it reads or writes."""
-    if isinstance(statement, Compute):
-        return [node for node, _ in statement.arrays]
-    if isinstance(statement, Outside):
-        return [*statement.arguments, *filter(None, statement.results)]
-    if isinstance(statement, Repeat):
-        own, inner = [statement.counter, *filter(None, [statement.going])], statement.body
-    else:
-        own, inner = [statement.number], [each for arm in statement.arms for each in arm]
-    return list(dict.fromkeys([*own, *(node for each in inner for node in arrays_of(each))]))
-
-
-def _place(plan: Plan, statements: Sequence[Statement], scope: Scope, taken: list[tuple[int, int]]) -> None:
-    """Each array takes the lowest gap that it fits, from its first statement to its last."""
-    given = {*plan.outputs}
-    uses = [[n for n in arrays_of(each) if n not in given and _belongs(n, scope)] for each in statements]
-    last = {node: number for number, nodes in enumerate(uses) for node in nodes}
-    spans: dict[Node, tuple[int, int]] = {}
-    for number, (statement, nodes) in enumerate(zip(statements, uses, strict=True)):
-        for node in (node for node in nodes if node not in spans):
-            size, start = -(-max(math.prod(plan.extent(node)) * node.dtype.itemsize, 1) // ALIGNMENT) * ALIGNMENT, 0
-            size += 3 * ALIGNMENT * (size % _ROUND == 0)
-            for begins, ends in taken:
-                if begins - start >= size:
-                    break
-                start = ends
-            spans[node], plan.places[node], plan.scratch = (start, start + size), start, max(plan.scratch, start + size)
-            bisect.insort(taken, spans[node])
-        if isinstance(statement, Repeat):
-            _place(plan, statement.body, statement.counter.scope, taken)
-        elif isinstance(statement, Choose):
-            for arm, own in zip(statement.arms, statement.scopes, strict=True):
-                _place(plan, arm, own, taken)
-        for node in {node for node in nodes if last[node] == number}:
-            taken.remove(spans[node])
-
-
-def _belongs(node: Node, scope: Scope) -> bool:
-    return node.op not in ("input", "constant") and (node.scope.parent if node.op == "counter" else node.scope) is scope
+    found: list[Node | None] = []
+    for each, _ in within([statement]):
+        if isinstance(each, Compute):
+            found += [node for node, _ in each.arrays]
+        elif isinstance(each, Outside):
+            found += [*each.arguments, *each.results]
+        else:
+            found += [each.counter, each.going] if isinstance(each, Repeat) else [each.number]
+    return list(dict.fromkeys(filter(None, found)))

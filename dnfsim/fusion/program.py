@@ -1,4 +1,4 @@
-"""A jaxpr, compiled and ready to be called."""
+"""A jaxpr, compiled for a CPU and ready to be called."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ import numpy as np
 
 from dnfsim.fusion import native
 from dnfsim.fusion.cpu import Module, Target
+from dnfsim.fusion.cpu_tiles import tile_loops
 from dnfsim.fusion.graph import Node, Scope
-from dnfsim.fusion.plan import ALIGNMENT, Outside, Plan, make_plan
+from dnfsim.fusion.placing import lay_out
+from dnfsim.fusion.plan import ALIGNMENT, Outside, Plan, arrays_of, make_plan
 from dnfsim.fusion.sparsity import skip_zeros
-from dnfsim.fusion.tiling import tile_loops
-from dnfsim.fusion.translate import plain, room_for, translate, typed
+from dnfsim.fusion.translate import as_result, plain, translate
 
 
 def planned(jaxpr: Any, target: Target) -> Plan:
@@ -22,7 +23,7 @@ def planned(jaxpr: Any, target: Target) -> Plan:
         outputs = translate(jaxpr)
         tile_loops(outputs, target.vector_bytes)
         skip_zeros(outputs, target.vector_bytes, target.registers)
-        return make_plan(outputs, root)
+        return make_plan(outputs, root, threaded=False)
 
 
 def scratch_memory(size: int) -> np.ndarray:
@@ -31,12 +32,19 @@ def scratch_memory(size: int) -> np.ndarray:
 
 
 class Program:
-    """Takes and gives flat lists of arrays, as the jaxpr does. Several threads may call it at once."""
+    """Takes and gives flat lists of arrays, as the jaxpr does. Several threads may call it at once.
+
+    Attributes:
+        scratch: The bytes that a call needs, besides its arguments and results.
+    """
 
     def __init__(self, jaxpr: Any, target: Target | None = None) -> None:
         target = target or native.host()
         self.plan, module = planned(jaxpr, target), Module(target)
-        self._in_avals, self._out_avals = jaxpr.in_avals, jaxpr.out_avals
+        self._out_avals, outputs = jaxpr.out_avals, set(self.plan.outputs)
+        used = (node for each in self.plan.statements for node in arrays_of(each) if node not in outputs)
+        sizes = {node: self.plan.bytes_of(node) for node in used if node.op not in ("input", "constant")}
+        self._places, self.scratch = lay_out(self.plan.statements, self.plan.root, sizes)
         stretches: list[Any] = []
         for outside, statements in itertools.groupby(self.plan.statements, lambda each: isinstance(each, Outside)):
             if outside:
@@ -48,30 +56,21 @@ class Program:
         self._library = native.Library(module.text(), target)
         self._stretches = [self._library.function(each) if isinstance(each, str) else each for each in stretches]
         # An address is that of a block of memory, plus some bytes. The blocks are the flag, the scratch and these.
-        self._apart = list({node: None for node, _ in module.table if node not in self.plan.places})
+        self._apart = list({node: None for node, _ in module.table if node not in self._places})
         numbers = {node: place for place, node in enumerate(self._apart, 2)}
         self._blocks = np.array([0, *(numbers.get(node, 1) for node, _ in module.table)])
-        self._bytes = np.array(
-            [0, *(self.plan.places.get(n, 0) + first * n.dtype.itemsize for n, first in module.table)]
-        )
-        with Scope().entered():
-            self._out_shapes = [room_for(aval).shape for aval in self._out_avals]
-
-    @property
-    def scratch(self) -> int:
-        """The bytes that a call needs, besides its arguments and results."""
-        return self.plan.scratch
+        self._bytes = np.array([0, *(self._places.get(n, 0) + first * n.dtype.itemsize for n, first in module.table)])
 
     def __call__(self, arguments: Sequence[Any], stop: np.ndarray | None = None) -> list[Any]:
         """If the one truth value in `stop` is set meanwhile, this returns early, and with nonsense."""
         plan, stop = self.plan, np.zeros(1, bool) if stop is None else stop
-        scratch = scratch_memory(plan.scratch + ALIGNMENT)
+        scratch = scratch_memory(self.scratch + ALIGNMENT)
         scratch = scratch[-scratch.ctypes.data % ALIGNMENT :]
         memory = {node: np.empty(node.shape, node.dtype) for node in plan.outputs}
 
         def array(node: Node) -> np.ndarray:
-            if node in plan.places:
-                return np.ndarray(node.shape, node.dtype, scratch, plan.places[node])
+            if node in self._places:
+                return np.ndarray(node.shape, node.dtype, scratch, self._places[node])
             if node.op == "input" and node not in memory:
                 memory[node] = np.ascontiguousarray(plain(arguments[node.detail]), node.dtype)
             return node.detail if node.op == "constant" else memory[node]
@@ -91,5 +90,4 @@ class Program:
                 ):
                     if node:
                         array(node)[...] = values.reshape(node.shape)
-        results = zip(plan.outputs, self._out_shapes, self._out_avals, strict=True)
-        return [typed(memory[node].reshape(shape), aval) for node, shape, aval in results]
+        return [as_result(memory[node], aval) for node, aval in zip(plan.outputs, self._out_avals, strict=True)]

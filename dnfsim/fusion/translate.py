@@ -11,7 +11,7 @@ from jax.extend.core import Literal
 
 from dnfsim.fusion import control, elementwise, keys, primitives, windows
 from dnfsim.fusion.arrays import clip, constant, full, reduce, undefined, where
-from dnfsim.fusion.graph import BOOL, Array, Unsupported, leaf, live
+from dnfsim.fusion.graph import BOOL, Array, Unsupported, current, leaf, live
 from dnfsim.fusion.indexing import identity
 
 _CALLS = {"jit", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
@@ -47,6 +47,11 @@ def typed(value: Any, aval: Any) -> Any:
     if aval.dtype == jax.dtypes.float0:
         return np.zeros(aval.shape, aval.dtype)
     return jax.random.wrap_key_data(value, impl=_GENERATOR) if is_key(aval) else value
+
+
+def as_result(values: Any, aval: Any) -> Any:
+    """A node's elements, in the shape and type of an output."""
+    return typed(values.reshape((*aval.shape, 2) if is_key(aval) else aval.shape), aval)
 
 
 def room_for(aval: Any) -> Array:
@@ -176,9 +181,8 @@ def _while(
 def _cond(operands: list[Array], _: Any, branches: Any, branches_platforms: Any = None) -> Any:
     arms = [functools.partial(_evaluate, jaxpr) for jaxpr in branches]
     if branches_platforms:
-        return next(a for a, own in zip(arms, branches_platforms, strict=True) if not own or "cpu" in own)(
-            *operands[1:]
-        )
+        pairs = zip(arms, branches_platforms, strict=True)
+        return next(arm for arm, own in pairs if not own or current().platform in own)(*operands[1:])
     return control.branch(clip(operands[0], 0, len(arms) - 1), operands[1:], arms)
 
 

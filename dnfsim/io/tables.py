@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pandas as pd
 
@@ -19,7 +18,6 @@ from dnfsim.io.workbooks import read_sheets
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_BEFORE_HEADER = 100
-clevercsv.field_size_limit(2**31 - 1)  # jsPsych puts whole recordings in a cell
 _VECTOR = re.compile(r'(?:"")?([,;\t])"?(?:x|V1|0)"?|"x"')  # how R and pandas head one
 _SPACED_COUNT = re.compile(r"[^,]*[^,\s] +\d[\d.]*,[\d,.]+")  # as in `bark 1,250`
 
@@ -175,6 +173,9 @@ def _check(source: str, line: int, row: list[str], header: list[str], separator:
 
 def _rows(source: str, lines: list[str], separator: str, before: int) -> list[tuple[int, list[str]]]:
     """The rows in some lines, each with the number of the line on which it ends."""
+    import clevercsv
+
+    clevercsv.field_size_limit(2**31 - 1)  # jsPsych puts whole recordings in a cell
     read = 0
 
     def counted() -> Iterable[str]:

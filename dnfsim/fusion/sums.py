@@ -1,10 +1,10 @@
 """A nest's reductions, kept in registers while their loops run. "Sum" stands for any way of combining."""
 
 from dnfsim.fusion.algebra import neutral
-from dnfsim.fusion.cpu_block import Block, Point, width_of
-from dnfsim.fusion.cpu_code import Code, number
-from dnfsim.fusion.cpu_walk import axes_of
+from dnfsim.fusion.block import Block, Point, width_of
+from dnfsim.fusion.code import Code, number
 from dnfsim.fusion.nests import Store
+from dnfsim.fusion.walk import axes_of
 
 
 class Sums:

@@ -11,6 +11,7 @@ import numpy as np
 
 _BOOL = np.dtype(bool)
 LONG = np.dtype(np.int64)
+_ENDLESS = 2**62
 _BY_KIND = {  # for floats, signed integers and others
     "add": ("fadd", "add", "add"),
     "sub": ("fsub", "sub", "sub"),
@@ -44,7 +45,7 @@ class Code(NamedTuple):
 
 def type_of(dtype: np.dtype, width: int = 1) -> str:
     """LLVM's name for it."""
-    one = {"f": "float" if dtype.itemsize == 4 else "double", "b": "i1"}.get(dtype.kind) or f"i{8 * dtype.itemsize}"
+    one = {"f": "float", "d": "double", "?": "i1"}.get(dtype.char) or f"i{8 * dtype.itemsize}"
     return one if width == 1 else f"<{width} x {one}>"
 
 
@@ -60,7 +61,13 @@ def in_memory(dtype: np.dtype) -> np.dtype:
 
 
 class Function:
-    """A function of one argument, `%arrays`, which points to the addresses of its arrays."""
+    """A function of one argument, `%arrays`, which points to the addresses of its arrays.
+
+    Attributes:
+        position: The type that counts through an array.
+    """
+
+    position: np.dtype = LONG
 
     def __init__(self) -> None:
         self._variables: list[str] = []
@@ -89,6 +96,10 @@ class Function:
         """The address of one of the arrays."""
         return self.name(f"load ptr, ptr {self.name(f'getelementptr ptr, ptr %arrays, i64 {place}')}")
 
+    def at(self, place: int) -> Code:
+        """A position that is known as the code is written."""
+        return number(place, self.position)
+
     def variable(self, first: Code) -> Code:
         """Room for a value that changes. LLVM turns it into a register."""
         room = first._replace(name=f"%r{len(self._variables)}")
@@ -107,26 +118,28 @@ class Function:
     def load(self, address: str, dtype: np.dtype, width: int = 1) -> Code:
         """Neighbouring elements of an array."""
         own = in_memory(dtype)
-        return self.convert(Code(self.name(f"load {type_of(own, width)}, ptr {address}, align 1"), own, width), dtype)
+        loaded = self.name(f"load {type_of(own, width)}, ptr {address}, align {dtype.alignment}")
+        return self.convert(Code(loaded, own, width), dtype)
 
     def store(self, address: str, value: Code) -> None:
         """The reverse of `load`."""
-        self.say(f"store {self.convert(value, in_memory(value.dtype))}, ptr {address}, align 1")
+        self.say(f"store {self.convert(value, in_memory(value.dtype))}, ptr {address}, align {value.dtype.alignment}")
 
     def moved(self, address: str, dtype: np.dtype, elements: Code) -> str:
-        """An address further on in an array."""
+        """An address further on in an array. An address is a name, which may follow that of an address space."""
         if elements.name == "0":
             return address
-        return self.name(f"getelementptr {type_of(in_memory(dtype))}, ptr {address}, {elements}")
+        space = address[: address.index("%")]
+        return space + self.name(f"getelementptr {type_of(in_memory(dtype))}, ptr {address}, {elements}")
 
     @contextlib.contextmanager
-    def loop(self, end: Code, step: int = 1) -> Iterator[Code]:
-        """The block runs with a counter from 0 until just before `end`, and at least once."""
-        label, counter = self.label(), self.variable(number(0, LONG))
+    def loop(self, end: Code, step: int = 1, first: Code | None = None) -> Iterator[Code]:
+        """The block runs with a counter from 0, or `first`, until just before `end`; and at least once."""
+        label, counter = self.label(), self.variable(first or number(0, end.dtype))
         self.say(f"br label %{label}\n{label}:")
         now = self.read(counter)
         yield now
-        following = self.apply("add", now, number(step, LONG))
+        following = self.apply("add", now, number(step, end.dtype))
         self.assign(counter, following)
         self.say(f"br {self.apply('lt', following, end)}, label %{label}, label %{label}.end\n{label}.end:")
 
@@ -137,6 +150,17 @@ class Function:
         self.say(f"br {condition}, label %{label}, label %{label}.end\n{label}:")
         yield
         self.say(f"br label %{label}.end\n{label}.end:")
+
+    @contextlib.contextmanager
+    def turns(self, count: int | None, going: str | None, counter: str) -> Iterator[None]:
+        """The block runs `count` times, or while the truth at the address `going` holds. `counter` gets the turn."""
+        label = self.label()
+        with self.loop(number(count or _ENDLESS, LONG)) as turn:
+            if going:
+                self.say(f"br {self.load(going, _BOOL)}, label %{label}.on, label %{label}\n{label}.on:")
+            self.store(counter, self.convert(turn, np.dtype(np.int32)))
+            yield
+        self.say(f"br label %{label}\n{label}:")
 
     def shuffle(self, first: Code, lanes: Sequence[int], second: Code | None = None) -> Code:
         """Some lanes of one vector or two."""

@@ -1,4 +1,4 @@
-"""A nest as an LLVM function. Each value is computed in the outermost loop that fixes it, for a whole block at once."""
+"""A nest in LLVM. Each value is computed in the outermost loop that fixes it, for a whole block at once."""
 
 import collections
 import functools
@@ -6,21 +6,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dnfsim.fusion.cpu_block import Block, Point, width_of
-from dnfsim.fusion.cpu_code import LONG, Code, Function, number
-from dnfsim.fusion.cpu_sums import Sums
-from dnfsim.fusion.cpu_walk import Walk
+from dnfsim.fusion.block import Block, Point, width_of
+from dnfsim.fusion.code import Code, number
 from dnfsim.fusion.nests import Nest
+from dnfsim.fusion.sums import Sums
 
 Deferred = dict[int, int | None]
 """The values that wait for their one user: a "seldom", of whose exception they are part, or else a sum."""
 
 
-def emit(nest: Nest, walk: Walk) -> Function:
-    """The function that does a nest."""
-    block = Block(Function(), nest, walk)
-    _loops(block, 0, set(), _deferred(nest, block.axes), None)
-    return block.function
+def emit(block: Block) -> None:
+    """Write the code for a block into its function."""
+    _loops(block, 0, set(), _deferred(block.nest, block.axes), None)
 
 
 def _loops(block: Block, depth: int, done: set[int], deferred: Deferred, sums: Sums | None) -> None:
@@ -45,17 +42,17 @@ def _spans(block: Block, along: int, step: int) -> Iterator[tuple[Code, int]]:
     function, (start, length), limit = block.function, block.spans[along], block.nest.limit
     whole = length // step * step
     if limit is not None and along in block.nest.reduced:
-        end = function.convert(block[limit, block.points(block.axes[limit])[0]], LONG)
-        with function.when(function.apply("lt", number(0, LONG), end)), function.loop(end) as counter:
+        end = function.convert(block[limit, block.points(block.axes[limit])[0]], function.position)
+        with function.when(function.apply("lt", function.at(0), end)), function.loop(end) as counter:
             yield counter, 1
         return
     if whole > step:
-        with function.loop(number(whole, LONG), step) as counter:
+        with function.loop(function.at(whole), step) as counter:
             yield function.sum(start, counter), step
     elif whole:
         yield start, step
     if length > whole:
-        yield function.sum(start, number(whole, LONG)), length - whole
+        yield function.sum(start, function.at(whole)), length - whole
 
 
 def _compute(block: Block, value: int, deferred: Deferred) -> None:

@@ -1,16 +1,16 @@
-"""The points of a nest that a CPU takes at once: their values, and the loads and stores for them."""
+"""The points of a nest that one thread takes at once: their values, and the loads and stores for them."""
 
 import copy
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from dnfsim.fusion.cpu_code import LONG, Code, Function, number
-from dnfsim.fusion.cpu_walk import Walk, dependence, step_along
+from dnfsim.fusion.code import Code, Function, number
 from dnfsim.fusion.indexing import Index
 from dnfsim.fusion.nests import Nest, Store
+from dnfsim.fusion.walk import Walk, dependence, step_along
 
 Point = dict[int, tuple[int, int]]
 """For each axis, how far into the block an element or a vector starts, and its width."""
@@ -22,18 +22,17 @@ def width_of(point: Point) -> int:
 
 
 class Block:
-    """A part of a nest, as the loops so far have narrowed it down.
+    """A part of a nest, as the loops so far have narrowed it down. `arrays` are the addresses of the nest's own.
 
     Attributes:
         axes: For each value, those along which it changes.
         spans: For each axis, where the block starts and how long it is.
     """
 
-    def __init__(self, function: Function, nest: Nest, walk: Walk) -> None:
+    def __init__(self, function: Function, nest: Nest, walk: Walk, arrays: Sequence[str]) -> None:
         self.function, self.nest, self.walk, self.axes = function, nest, walk, dependence(nest)
-        self.spans = {own: (number(0, LONG), size) for own, size in enumerate(nest.sizes)}
-        count = 1 + max([store.array for store in nest.stores] + [v.detail for v in nest.values if v.op == "load"])
-        self._arrays, self._steps = [function.array(place) for place in range(count)], dict(walk.levels)
+        self.spans = {own: (function.at(0), size) for own, size in enumerate(nest.sizes)}
+        self._arrays, self._steps = arrays, dict(walk.levels)
         self._known: dict[Any, Code] = {}
 
     def inner(self, spans: dict[int, tuple[Code, int]]) -> "Block":
@@ -109,7 +108,7 @@ class Block:
 
     def _start(self, at: Index, point: Point) -> tuple[Code, int, list[tuple[Code, int]]]:
         """The first lane's position as a value that the block's points share, a constant, and offsets by lane."""
-        function, total, constant, by_lane = self.function, number(0, LONG), at.constant, []
+        function, total, constant, by_lane = self.function, self.function.at(0), at.constant, []
         for own, step in at.terms:
             term = self.spans[own][0] if own >= 0 else self[-1 - own, point]
             constant += step * point[own][0] if own >= 0 else 0
@@ -119,17 +118,17 @@ class Block:
                 constant += step * int(term.name)
             else:
                 if (key := (total.name, term, step)) not in self._known:
-                    scaled = function.apply("mul", function.convert(term, LONG), number(step, LONG))
+                    scaled = function.apply("mul", function.convert(term, function.position), function.at(step))
                     self._known[key] = function.sum(total, scaled)
                 total = self._known[key]
         return total, constant, by_lane
 
     def _address(self, array: int, dtype: np.dtype, at: Index, point: Point) -> str:
-        start, constant, _ = self._start(at, point)
+        function, (start, constant, _) = self.function, self._start(at, point)
         if (key := (self._arrays[array], start.name)) not in self._known:
-            self._known[key] = Code(self.function.moved(self._arrays[array], dtype, start), dtype)
-        return self.function.moved(self._known[key].name, dtype, number(constant, LONG))
+            self._known[key] = Code(function.moved(self._arrays[array], dtype, start), dtype)
+        return function.moved(self._known[key].name, dtype, function.at(constant))
 
     def _addresses(self, array: int, dtype: np.dtype, at: Index, point: Point) -> list[str]:
-        function, positions = self.function, self.positions(at, point, LONG)
+        function, positions = self.function, self.positions(at, point, self.function.position)
         return [function.moved(self._arrays[array], dtype, function.lane(positions, n)) for n in range(width_of(point))]
