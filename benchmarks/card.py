@@ -18,7 +18,7 @@ from typing import Any
 _STEPS = {
     "machine": 25,
     "tests-xla": 60,
-    "tests-fused": 90,
+    "tests-fused": 150,
     "noisy-ring": 45,
     "decision": 40,
     "gradient": 45,
