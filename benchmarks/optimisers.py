@@ -18,11 +18,11 @@ import numpy as np
 import scipy.optimize
 
 import dnfsim as dnf
-from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.chunks import RowProgram
 from dnfsim.engine.devices import Footprint, even_chunk, on_cpu
 from dnfsim.fitting.fit import objective_for
-from dnfsim.fitting.objective import Objective
-from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.search.minimise import Settings, solve
+from dnfsim.fitting.search.objective import Objective
 
 X = dnf.Axis("x", 101, circular=True)
 DURATION, TIMES, NOISE = 100, np.arange(10, 101, 10), 0.05

@@ -25,7 +25,7 @@ JOB = """
 import json, sys
 import jax, numpy as np
 import dnfsim as dnf
-from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.chunks import RowProgram
 from tests.test_devices import results
 
 if sys.argv[1] == "distributed":

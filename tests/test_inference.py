@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import dnfsim as dnf
-from dnfsim.fitting.objective import Objective
+from dnfsim.fitting.search.objective import Objective
 from tests.models import small_field
 from tests.test_likelihoods import BOUNDS, Accumulator
 

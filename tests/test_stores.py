@@ -18,7 +18,7 @@ from click.testing import CliRunner
 
 import dnfsim as dnf
 from dnfsim.cli.main import main
-from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.chunks import RowProgram
 from tests.models import chain, leaky_node, runaway, small_field
 
 LEVEL = 1.0

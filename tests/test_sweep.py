@@ -68,7 +68,7 @@ def test_a_run_that_diverges_spoils_no_other():
 
 
 def test_progress_goes_to_standard_error_and_can_be_turned_off(capsys, monkeypatch):
-    monkeypatch.setattr("dnfsim.engine.batching._QUIET_SECONDS", 0)
+    monkeypatch.setattr("dnfsim.engine.chunks._QUIET_SECONDS", 0)
     dnf.sweep(leaky_node(), {"u.tau": [5, 6, 7]}, 5)
     shown = capsys.readouterr()
     assert "/3" in shown.err

@@ -14,7 +14,7 @@ from dnfsim.formats.files import load
 from dnfsim.io.atomic import require_writable
 from dnfsim.models import standard
 from dnfsim.models.iac import iac
-from dnfsim.models.letters import letter_word_model
+from dnfsim.models.letters.word_model import letter_word_model
 from dnfsim.models.trace.build import trace
 
 _BUILT_IN: dict[str, Callable[[], Model]] = {

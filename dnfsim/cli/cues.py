@@ -12,8 +12,8 @@ from dnfsim.engine.backends import Choice
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import read_table
 from dnfsim.models.cues.baselines import cue_baselines
+from dnfsim.models.cues.categorisation import Categorisation
 from dnfsim.models.cues.listener import Identify, Listener
-from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
 
 _SCORES = {
@@ -94,7 +94,7 @@ def run_cues(
     return data, "\n".join(lines)
 
 
-def scores(responses: Responses) -> dict[str, float]:
+def scores(responses: Categorisation) -> dict[str, float]:
     """The four scores, under their names in the JSON output."""
     return {key: getattr(responses, key) for key in _SCORES}
 

@@ -20,8 +20,8 @@ from dnfsim.engine.backends import Choice
 from dnfsim.fitting.result import Fit
 from dnfsim.io.atomic import require_writable
 from dnfsim.io.results import write_png
+from dnfsim.models.cues.categorisation import Categorisation
 from dnfsim.models.cues.listener import Identify, Listener
-from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.studies import fit_transform, sweep_accuracy
 from dnfsim.models.cues.tokens import Tokens
 from dnfsim.plot.cues import circuit_figure, cue_space
@@ -118,7 +118,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
     return table.to_string(index=False, float_format="{:.3f}".format, na_rep="")
 
 
-def _vowel_spaces(listener: Listener, test: Tokens, before: Responses, after: Responses) -> Figure:
+def _vowel_spaces(listener: Listener, test: Tokens, before: Categorisation, after: Categorisation) -> Figure:
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.6), sharex=True, sharey=True, layout="constrained")
     for ax, responses, title in zip(axes, (before, after), ("Without", "With"), strict=True):
         f1, f2 = np.exp(responses.compensated * listener.scale + listener.centre).T

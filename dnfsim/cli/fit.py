@@ -15,16 +15,16 @@ from dnfsim.cli.command import Report, Unfinished
 from dnfsim.core import paths
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.engine.backends import Choice
-from dnfsim.fitting.choices import Choices
+from dnfsim.fitting.data.trials import Trials
 from dnfsim.fitting.fit import fit
 from dnfsim.fitting.free import LIKELIHOOD, Free
-from dnfsim.fitting.intervals import profile_intervals
-from dnfsim.fitting.likelihood import Likelihood
-from dnfsim.fitting.reaction_times import ReactionTimes
+from dnfsim.fitting.likelihoods.base import Likelihood
+from dnfsim.fitting.likelihoods.choices import Choices
+from dnfsim.fitting.likelihoods.reaction_times import ReactionTimes
+from dnfsim.fitting.likelihoods.time_courses import TimeCourses
 from dnfsim.fitting.result import Fit
-from dnfsim.fitting.simulated import predictions
-from dnfsim.fitting.time_courses import TimeCourses
-from dnfsim.fitting.trials import Trials
+from dnfsim.fitting.uncertainty.intervals import profile_intervals
+from dnfsim.fitting.uncertainty.simulated import predictions
 from dnfsim.formats.files import read, save
 from dnfsim.io import results
 

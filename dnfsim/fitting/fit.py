@@ -10,13 +10,13 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import require_model
 from dnfsim.engine.backends import Choice, backend_for
+from dnfsim.fitting.data.observations import Observations
+from dnfsim.fitting.data.trials import Trials
 from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
-from dnfsim.fitting.objective import Objective
-from dnfsim.fitting.observations import Observations
 from dnfsim.fitting.result import Fit
-from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.search.minimise import Settings, solve
+from dnfsim.fitting.search.objective import Objective
 from dnfsim.fitting.summary import report
-from dnfsim.fitting.trials import Trials
 
 
 def fit(

@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.special
 
 from dnfsim.core.errors import ModelError
-from dnfsim.fitting.posterior import Posterior
-from dnfsim.fitting.search import Point
-from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND
+from dnfsim.fitting.search.optimiser import Point
+from dnfsim.fitting.search.posterior import Posterior
+from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND
 
 SQUARES = "mean squared error"
 _MOST_LINES = 40

@@ -10,17 +10,17 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.fitting.free import LIKELIHOOD, Free
-from dnfsim.fitting.objective import Objective, losses
 from dnfsim.fitting.result import SQUARES, Fit, paths_with
-from dnfsim.fitting.solve import Outcome, Settings
-from dnfsim.fitting.uncertainty import NO_EFFECT, ON_BOUND, TOO_FEW, covariance, simulation_variance
+from dnfsim.fitting.search.minimise import SearchResult, Settings
+from dnfsim.fitting.search.objective import Objective, losses
+from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND, TOO_FEW, covariance, simulation_variance
 
 
-def report(outcome: Outcome, settings: Settings) -> Fit:
+def report(found: SearchResult, settings: Settings) -> Fit:
     """Everything that is said of a solution."""
-    posterior, best, *_ = outcome.solution
+    posterior, best, *_ = found.solution
     objective, space = posterior.objective, posterior.objective.space
-    matrix, remarks, parameters = _errors(outcome, settings.errors)
+    matrix, remarks, parameters = _errors(found, settings.errors)
     errors = np.sqrt(np.diag(matrix)) * space.scale
     values = space.origin + space.scale * best.place
     means = {
@@ -51,7 +51,7 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
     }
     if objective.data is not None:
         likelihood = paths.replace(objective.data.design.likelihood, its)
-        scores, recorded = _scores(outcome, likelihood), recorded | _provenance(objective, likelihood)
+        scores, recorded = _scores(found, likelihood), recorded | _provenance(objective, likelihood)
     spreads = {}
     for slot in (slot for slot in space.slots if slot.path in posterior.spreads):
         scale, count = space.scale[slot.first], len(values[slot.places])
@@ -65,26 +65,26 @@ def report(outcome: Outcome, settings: Settings) -> Fit:
         standard_errors=space.labelled(errors),
         parameters=parameters + objective.squares,
         spreads=spreads,
-        converged=bool(outcome.converged),
-        blocked=outcome.blocked,
+        converged=bool(found.converged),
+        blocked=found.blocked,
         left_out=objective.data.left_out if objective.data else {},
-        history=np.array(outcome.search.history),
+        history=np.array(found.search.history),
         settings=recorded,
         columns={"parameter": space.names(), "estimate": values, "standard_error": errors, "remark": remarks} | bounds,
-        solution=outcome.solution,
+        solution=found.solution,
         **scores,
         **paths_with(remarks, [slot.path for slot in space.slots for _ in range(int(np.prod(slot.shape)))]),
     )
 
 
-def _errors(outcome: Outcome, wanted: bool) -> tuple[np.ndarray, list[str], float]:
+def _errors(found: SearchResult, wanted: bool) -> tuple[np.ndarray, list[str], float]:
     """The coordinates' covariance, their remarks, and the number of parameters."""
-    (posterior, best, _, noisy), known = outcome.solution, outcome.information
+    (posterior, best, _, noisy), known = found.solution, found.information
     objective, space = posterior.objective, posterior.objective.space
     near = 1e-6 * np.isfinite(space.high - space.low)
     on_bound = (best.place <= space.low + near) | (best.place >= space.high - near)
-    remarks = np.select([~outcome.search.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
-    matrix, parameters = np.full((len(remarks),) * 2, np.nan), float(outcome.search.has_mattered.sum())
+    remarks = np.select([~found.search.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
+    matrix, parameters = np.full((len(remarks),) * 2, np.nan), float(found.search.has_mattered.sum())
     if known is None:
         return matrix, remarks, parameters
     curvature = known.matrix + posterior.curvature(best.place)
@@ -92,14 +92,14 @@ def _errors(outcome: Outcome, wanted: bool) -> tuple[np.ndarray, list[str], floa
         parameters = float(np.trace(np.linalg.pinv(curvature, hermitian=True) @ known.matrix))
     if objective.squares and objective.count - parameters < 1:
         return matrix, [remark or TOO_FEW for remark in remarks], parameters
-    if wanted and outcome.converged:
+    if wanted and found.converged:
         noise = simulation_variance(objective, best.place, known.variance) if noisy else np.zeros_like(curvature)
         matrix, remarks = covariance(curvature, noise, remarks, space.names(), space.high - space.low)
     return matrix, remarks, parameters
 
 
-def _scores(outcome: Outcome, likelihood: Any) -> dict[str, Any]:
-    posterior, best, _, noisy = outcome.solution
+def _scores(found: SearchResult, likelihood: Any) -> dict[str, Any]:
+    posterior, best, _, noisy = found.solution
     objective, data = posterior.objective, posterior.objective.responses
 
     def loss(predictions: Any) -> float:

@@ -26,7 +26,7 @@ from dnfsim.fitting.result import Fit
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.conversion import ElementPart
 from dnfsim.formats.cosivina.reader import CLASSES
-from dnfsim.models.display import Display
+from dnfsim.models.letters.display import Display
 from dnfsim.models.speech.cpc import Layer
 from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.readout import Readout

@@ -18,7 +18,7 @@ from dnfsim.fields.field import Field
 from dnfsim.pools.bayesian import BayesianPool, safe_log
 from dnfsim.pools.response import Share
 
-Responses = Sequence[str] | Mapping[str, str]
+ResponseLabels = Sequence[str] | Mapping[str, str]
 
 
 class Source(Part):
@@ -62,7 +62,7 @@ class Source(Part):
         return self.log(now) - safe_log(1 - now.derived)
 
 
-def sources(supports: Mapping[str, Any], responses: Responses) -> tuple[Categories, dict[str, Part]]:
+def sources(supports: Mapping[str, Any], responses: ResponseLabels) -> tuple[Categories, dict[str, Part]]:
     """The axis of responses, and a `Source` for each entry of `supports`. The arguments are those of `flmp`."""
     axis = Categories("alternative", responses)
     if not isinstance(responses, Mapping):
@@ -77,7 +77,7 @@ def sources(supports: Mapping[str, Any], responses: Responses) -> tuple[Categori
     return axis, parts
 
 
-def flmp(supports: Mapping[str, Any], responses: Responses) -> Network:
+def flmp(supports: Mapping[str, Any], responses: ResponseLabels) -> Network:
     """The fuzzy logical model of perception: supports multiply, and are normalised over the responses.
 
     After one cycle, `response` holds the probabilities. `NAME.level` chooses what a source shows: see `Source`.
@@ -92,7 +92,7 @@ def flmp(supports: Mapping[str, Any], responses: Responses) -> Network:
     return Network(parts | {"response": BayesianPool((axis,))}, links)
 
 
-def two_layer_network(supports: Mapping[str, Any], responses: Responses) -> Network:
+def two_layer_network(supports: Mapping[str, Any], responses: ResponseLabels) -> Network:
     """Massaro's connectionist model: inputs add through weights of +1 and -1 into sigmoid units.
 
     A source's input is the logit of its support, and `response` is each unit's share of the activity after one

@@ -17,7 +17,7 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE, phonology_for
-from dnfsim.models.segments import continuum_steps, read_segments
+from dnfsim.models.speech.segments import continuum_steps, read_segments
 from dnfsim.pools.bayesian import safe_log
 
 

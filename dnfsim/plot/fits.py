@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.fitting.result import Fit
-from dnfsim.fitting.simulated import predictions
+from dnfsim.fitting.uncertainty.simulated import predictions
 from dnfsim.plot.units import legend
 
 _OWN = ["measure", "series", "at", "observed", "predicted"]

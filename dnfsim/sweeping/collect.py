@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 from dnfsim.core.errors import DnfsimError
 from dnfsim.engine import hosts
 from dnfsim.engine.backends import Backend
-from dnfsim.engine.batching import RowProgram, Rows, choose_chunk, progress_bar, require_results, stacked
+from dnfsim.engine.chunks import RowProgram, Rows, choose_chunk, progress_bar, require_results, stacked
 from dnfsim.engine.devices import Footprint
 from dnfsim.engine.identity import Identity, identity
 from dnfsim.engine.run import Run

@@ -12,7 +12,7 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram, result_size
+from dnfsim.engine.chunks import RowProgram, result_size
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot

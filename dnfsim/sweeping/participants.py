@@ -10,7 +10,7 @@ import xarray as xr
 
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Choice, backend_for
-from dnfsim.engine.batching import RowProgram, result_size
+from dnfsim.engine.chunks import RowProgram, result_size
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.experiment import Experiment
 from dnfsim.engine.session import Outcome, Session, one_participant

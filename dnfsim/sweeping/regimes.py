@@ -17,7 +17,7 @@ from dnfsim.core.errors import ModelError, advice
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.chunks import RowProgram
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.probes import threshold_for
 from dnfsim.engine.protocol import plan

@@ -9,7 +9,7 @@ import numpy as np
 from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError
 from dnfsim.core.model import Model
-from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.chunks import progress_bar
 from dnfsim.engine.protocol import whole_steps
 from dnfsim.engine.simulate import as_key
 from dnfsim.sweeping.grid import sweep

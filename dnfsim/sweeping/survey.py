@@ -11,7 +11,7 @@ from dnfsim.core import foresight, paths
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram
+from dnfsim.engine.chunks import RowProgram
 from dnfsim.engine.devices import Footprint
 from dnfsim.sweeping.designs import Grid
 

@@ -86,7 +86,7 @@ def cue_value(rate: Any, total: Any) -> Any:
     return (rate - 1.5 * total) * float(np.ptp(COMPENSATED.sites))
 
 
-Stage = tuple[Mapping[str, Part], dict[str, Connection]]
+Subcircuit = tuple[Mapping[str, Part], dict[str, Connection]]
 
 
 def circuit(knowledge: Knowledge) -> Network:
@@ -104,7 +104,7 @@ def circuit(knowledge: Knowledge) -> Network:
     )
 
 
-def joined(*stages: Stage) -> Network:
+def joined(*stages: Subcircuit) -> Network:
     """One network of several stages."""
     return Network(
         [pair for parts, _ in stages for pair in parts.items()],
@@ -131,7 +131,7 @@ def heard_ridge(target: str) -> dict[str, Connection]:
 
 def transformation(
     names: tuple[str, str], cue: Axis, operands: tuple[Axis, Axis], result: Axis, operation: Any = "add"
-) -> Stage:
+) -> Subcircuit:
     """A transform field, and the field that its diagonal drives."""
     kernel = GaussKernel(0.3, 1.0, 0.5, over=tuple(axis.name for axis in operands))
     parts = {
@@ -150,7 +150,7 @@ def link(source: str, target: str, strength: float = 1.0, **options: Any) -> dic
     return {f"{source} to {target}".replace("/", " "): Connection(source, target, strength, **options)}
 
 
-def perception(cue: Axis) -> Stage:
+def perception(cue: Axis) -> Subcircuit:
     """Stages 1 to 3: input, attention and working memory, with the trace of the block so far."""
     axes, silence = (cue, VALUE), np.zeros(cue.size)
     parts = {
@@ -173,7 +173,7 @@ def perception(cue: Axis) -> Stage:
     )
 
 
-def _identification(cue: Axis, talker: Axis, knowledge: Knowledge) -> Stage:
+def _identification(cue: Axis, talker: Axis, knowledge: Knowledge) -> Subcircuit:
     """Stages 4 and 5: long-term memory for each talker, and nodes that compete on its sums."""
     parts = {
         "long-term memory": HebbianMemory(
@@ -195,7 +195,7 @@ def _identification(cue: Axis, talker: Axis, knowledge: Knowledge) -> Stage:
     )
 
 
-def _adjustment(cue: Axis, talker: Axis, knowledge: Knowledge) -> Stage:
+def _adjustment(cue: Axis, talker: Axis, knowledge: Knowledge) -> Subcircuit:
     """The rest of stage 5: the winner recalls its shifts, and suppresses a default peak at 0."""
     stored = bumps(SHIFT, knowledge.shifts, SHIFT_WIDTH)
     parts = {
@@ -212,7 +212,7 @@ def _adjustment(cue: Axis, talker: Axis, knowledge: Knowledge) -> Stage:
     )
 
 
-def _second_context(cue: Axis, shifts: np.ndarray) -> Stage:
+def _second_context(cue: Axis, shifts: np.ndarray) -> Subcircuit:
     """A second transform field adds the context's shift to the talker's. The last context stands for unknown ones."""
     context = Axis("context", len(shifts) + 1)
     stored = bumps(CONTEXT_SHIFT, np.vstack([shifts, np.zeros(cue.size)]), SHIFT_WIDTH)
@@ -231,13 +231,13 @@ def _second_context(cue: Axis, shifts: np.ndarray) -> Stage:
     )
 
 
-def compensation(cue: Axis, adjustment: str) -> Stage:
-    """Stage 6: two ridges cross, and the diagonal through the crossing is cue plus adjustment."""
+def compensation(cue: Axis, adjustment: str) -> Subcircuit:
+    """Subcircuit 6: two ridges cross, and the diagonal through the crossing is cue plus adjustment."""
     parts, connections = transformation(("transform", "normalised"), cue, (HEARD, SHIFT), COMPENSATED)
     return parts, heard_ridge("transform") | ridge(adjustment, "transform", SHIFT) | connections
 
 
-def _categorisation(cue: Axis, knowledge: Knowledge) -> Stage:
+def _categorisation(cue: Axis, knowledge: Knowledge) -> Subcircuit:
     """Stages 7 and 8: a rate unit for each cue, and one layer of sigmoid units for the categories."""
     category = Axis("category", len(knowledge.biases))
     parts = {

@@ -19,7 +19,7 @@ def log_shares(activations: Any) -> jax.Array:
     return jax.nn.log_softmax(jax.nn.log_sigmoid(activations))
 
 
-class _Surprise(eqx.Module):
+class _CrossEntropy(eqx.Module):
     """The mean negative log share of the right category, with weight decay."""
 
     whitened: Any
@@ -46,7 +46,7 @@ def train_layer(
     variances, components = np.linalg.eigh(values.T @ values / len(values))
     whitening = components / np.sqrt(variances + 1e-3)
     layer = {"weights": np.zeros((cues, count)), "biases": np.full(count, -5.0)}
-    loss = _Surprise(values @ whitening, whitening, categories)
+    loss = _CrossEntropy(values @ whitening, whitening, categories)
     free = dict.fromkeys(layer, (-np.inf, np.inf))
     best = fit(layer, loss, free, starts=1, steps=1000, learning_rate=0.3, backend=backend, progress=progress).estimates
     return whitening @ best["weights"], best["biases"]

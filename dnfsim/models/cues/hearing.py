@@ -10,7 +10,7 @@ import numpy as np
 from dnfsim.core.network import Network
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.batching import RowProgram, map_rows
+from dnfsim.engine.chunks import RowProgram, map_rows
 from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot

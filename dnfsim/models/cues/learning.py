@@ -14,7 +14,7 @@ from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
 from dnfsim.core.network import Network
 from dnfsim.engine.backends import Choice, backend_for
-from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.chunks import progress_bar
 from dnfsim.engine.execute import fresh_state
 from dnfsim.engine.experiment import Experiment, Phase
 from dnfsim.engine.programs import call
@@ -23,7 +23,7 @@ from dnfsim.engine.session import all_participants
 from dnfsim.fields.inputs import ArrayInput, Boost, GaussInput
 from dnfsim.fields.memory import HebbianMemory
 from dnfsim.models.cues import circuit
-from dnfsim.models.cues.circuit import COMPENSATED, HEARD, REACH, SHIFT, SHIFT_WIDTH, VALUE, Stage, link
+from dnfsim.models.cues.circuit import COMPENSATED, HEARD, REACH, SHIFT, SHIFT_WIDTH, VALUE, Subcircuit, link
 
 EXPECTED = dataclasses.replace(SHIFT, name="expected")
 
@@ -72,13 +72,13 @@ def learning_circuit(cues: int, talkers: int, categories: int, contexts: int = 0
     )
 
 
-def _memory(name: str, cue: Axis, nodes: Axis, source: str) -> Stage:
+def _memory(name: str, cue: Axis, nodes: Axis, source: str) -> Subcircuit:
     """Each of the nodes stores the peaks that a field has while it is on."""
     memory = HebbianMemory(nodes, (cue, COMPENSATED), learning_rate=_RATE, rule="outstar")
     return {name: memory}, link(nodes.name, name) | link(source, f"{name}/post") | link("learning", f"{name}/gate")
 
 
-def _centre(source: str, field: str, cue: Axis, axis: Axis, gain: float) -> Stage:
+def _centre(source: str, field: str, cue: Axis, axis: Axis, gain: float) -> Subcircuit:
     """A field with its peak at the centre of mass of a pattern, which may have several humps."""
     rate, place = f"{source} rate", f"{source} centre"
     parts = {
@@ -90,7 +90,7 @@ def _centre(source: str, field: str, cue: Axis, axis: Axis, gain: float) -> Stag
     return parts, reading | link(place, field, 7.0)
 
 
-def _second_context(cue: Axis, context: Axis) -> list[Stage]:
+def _second_context(cue: Axis, context: Axis) -> list[Subcircuit]:
     """The context stores the difference that the talker's shift leaves."""
     names = "context subtraction", "context difference"
     return [

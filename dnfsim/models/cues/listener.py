@@ -12,9 +12,9 @@ from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.network import Network
 from dnfsim.engine.backends import Choice
 from dnfsim.models.cues import hearing, learning, preloading
+from dnfsim.models.cues.categorisation import Categorisation
 from dnfsim.models.cues.circuit import CONTEXT_DELAY, DURATION, REACH, VALUE, Knowledge, circuit, cue_value, sound
 from dnfsim.models.cues.classifier import train_layer
-from dnfsim.models.cues.responses import Responses
 from dnfsim.models.cues.tokens import Tokens
 
 Identify = Literal["block", "running", "given"]
@@ -155,7 +155,7 @@ class Listener:
         seed: int = 0,
         backend: Choice = "auto",
         progress: bool = True,
-    ) -> Responses:
+    ) -> Categorisation:
         """Run tokens through the fields. A block is all of one talker's tokens, in order.
 
         Args:
@@ -186,7 +186,7 @@ class Listener:
         if not runs.ok.all():
             raise ModelError(f"The circuit diverged on {(~runs.ok).sum()} tokens. Weaken its excitation.")
         nodes = np.asarray(runs["talkers/output"])
-        return Responses(
+        return Categorisation(
             activations=np.asarray(runs["categories"]),
             exact_activations=np.nan_to_num(self.exactly_shifted(tokens)) @ self.knowledge.weights
             + self.knowledge.biases,

@@ -9,8 +9,8 @@ import xarray as xr
 
 from dnfsim.engine.backends import Choice
 from dnfsim.engine.probes import View
+from dnfsim.fitting.data.observations import Observations
 from dnfsim.fitting.fit import fit
-from dnfsim.fitting.observations import Observations
 from dnfsim.fitting.result import Fit
 from dnfsim.models.cues.circuit import cue_value
 from dnfsim.models.cues.listener import Listener

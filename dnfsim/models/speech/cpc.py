@@ -13,7 +13,7 @@ from dnfsim.core.errors import DataError, positive_count
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.core.projection import FULL_PRECISION, contract
-from dnfsim.fitting.stochastic import train
+from dnfsim.fitting.search.minibatches import train
 from dnfsim.sweeping.sequences import frame_states
 
 AHEAD = 12

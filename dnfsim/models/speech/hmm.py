@@ -16,7 +16,7 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE
-from dnfsim.models.language import checked_bigram
+from dnfsim.models.speech.language import checked_bigram
 from dnfsim.pools.bayesian import safe_log
 from dnfsim.sweeping.sequences import frame_states
 

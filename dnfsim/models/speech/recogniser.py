@@ -13,10 +13,10 @@ from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.datasets.articulation import OTHER, articulatory_features
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE
-from dnfsim.engine.batching import progress_bar
-from dnfsim.models.language import bigram_model
-from dnfsim.models.shortlist import shortlist_b
+from dnfsim.engine.chunks import progress_bar
+from dnfsim.models.bayesian.shortlist import shortlist_b
 from dnfsim.models.speech.hmm import viterbi
+from dnfsim.models.speech.language import bigram_model
 
 _HOP = 10
 _UNITS, _SEARCHES = ("phones", "articulation"), ("shortlist", "viterbi")

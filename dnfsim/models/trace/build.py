@@ -9,7 +9,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.datasets.english import english_lexicon, trace_lexicon
 from dnfsim.datasets.lexicon import Words, as_lexicon
 from dnfsim.datasets.phonology import ARPABET, Phonology, phonology_for
-from dnfsim.models.segments import continuum_steps
+from dnfsim.models.speech.segments import continuum_steps
 from dnfsim.models.trace.modality import Modality
 from dnfsim.models.trace.model import Trace
 from dnfsim.models.trace.speech import Context
@@ -78,7 +78,7 @@ def trace(
         coarticulation=1.0 if contexts else None,
         compensation=1.0 if contexts else None,
     )
-    model.tables()  # names any unknown phoneme now
+    _ = model.tables().spelt  # names any unknown phoneme now
     inputs = {"input": input if word is None else model.say(word)} | {f"{name}.input": "" for name in model.modalities}
     return model.set((ENGLISH_PARAMETERS if set(symbols) >= ARPABET else {}) | inputs | parameters)
 

@@ -20,7 +20,7 @@ from dnfsim.core.random import normal
 from dnfsim.core.switch import scaled
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE, as_arpabet, spreads
-from dnfsim.models.segments import as_text, read_segments
+from dnfsim.models.speech.segments import as_text, read_segments
 from dnfsim.models.trace import assembly
 from dnfsim.models.trace.modality import DEFAULT_SLICES, MOST_SLICES, Modality
 from dnfsim.models.trace.readout import Readout, peak_slices

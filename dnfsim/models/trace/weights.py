@@ -3,6 +3,7 @@
 The rules at the ends of the trace are jTRACE's. Words cost a gather for each of their phonemes, never a matrix.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -27,17 +28,44 @@ TAPS = (0.75 / 2.625, 1 / 2.625, 0.75 / 2.625)
 WORD_INHIBITION_CAP = 3.0
 
 
+@dataclasses.dataclass(frozen=True)
 class WordTables:
     """A lexicon as arrays of indices."""
 
-    def __init__(self, lexicon: Lexicon, symbols: tuple[str, ...]) -> None:
-        self.spelt = lexicon.spelt(symbols)
-        self.longest = self.spelt.shape[1]
-        self.lengths = (self.spelt < len(symbols)).sum(1, dtype=np.int32)
-        self.words, positions = np.argwhere(self.spelt < len(symbols)).T.astype(np.int32)
-        rows = positions * len(symbols) + self.spelt[self.words, positions]
-        self.by_position_and_phoneme = RowSums(self.words, rows, self.longest * len(symbols))
-        self.by_length = RowSums(np.arange(len(lexicon)), self.lengths - 1, self.longest)
+    lexicon: Lexicon
+    symbols: tuple[str, ...]
+
+    @functools.cached_property
+    def spelt(self) -> np.ndarray:
+        """Each word's phonemes by position, and the number of symbols beyond its end."""
+        return self.lexicon.spelt(self.symbols)
+
+    @property
+    def longest(self) -> int:
+        """The most phonemes in a word."""
+        return self.spelt.shape[1]
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """Of each word."""
+        return (self.spelt < len(self.symbols)).sum(1, dtype=np.int32)
+
+    @functools.cached_property
+    def words(self) -> np.ndarray:
+        """The word of each phoneme in the lexicon."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+    @functools.cached_property
+    def by_position_and_phoneme(self) -> RowSums:
+        """Sums over the words that have a phoneme at a position."""
+        positions = np.nonzero(self.spelt < len(self.symbols))[1]
+        rows = positions * len(self.symbols) + self.spelt[self.words, positions]
+        return RowSums(self.words, rows, self.longest * len(self.symbols))
+
+    @functools.cached_property
+    def by_length(self) -> RowSums:
+        """Sums over the words of a length."""
+        return RowSums(np.arange(len(self.lexicon)), self.lengths - 1, self.longest)
 
 
 word_tables: Callable[[Lexicon, tuple[str, ...]], WordTables] = functools.lru_cache(maxsize=8)(WordTables)

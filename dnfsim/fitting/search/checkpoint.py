@@ -10,7 +10,7 @@ import numpy as np
 
 from dnfsim.core.errors import DnfsimError
 from dnfsim.engine.identity import Identity
-from dnfsim.fitting.search import ValuesAndGradients
+from dnfsim.fitting.search.optimiser import ValuesAndGradients
 from dnfsim.io.results import write_npz
 
 _SECONDS = 5.0

@@ -13,7 +13,7 @@ from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
-from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
+from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
 from dnfsim.io.cells import Table
 
 

@@ -11,14 +11,14 @@ import pandas as pd
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Choice
-from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.chunks import progress_bar
+from dnfsim.fitting.data.trials import Trials
 from dnfsim.fitting.fit import objective_for
-from dnfsim.fitting.likelihood import Observed, Scoring, Statistic
-from dnfsim.fitting.objective import DRAWS_APART
+from dnfsim.fitting.likelihoods.base import Observed, Scoring, Statistic
 from dnfsim.fitting.result import Fit
-from dnfsim.fitting.solve import Settings, solve
+from dnfsim.fitting.search.minimise import Settings, solve
+from dnfsim.fitting.search.objective import DRAWS_APART
 from dnfsim.fitting.summary import report
-from dnfsim.fitting.trials import Trials
 
 _SIMULATED_RESPONSES = 200_000
 

@@ -17,8 +17,8 @@ from dnfsim.core.part import Part
 from dnfsim.datasets.lexicon import Lexicon, Words
 from dnfsim.datasets.phonology import SILENCE
 from dnfsim.fields.inputs import ArrayInput
-from dnfsim.models.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
-from dnfsim.models.evidence import heard
+from dnfsim.models.bayesian.evidence import heard
+from dnfsim.models.letters.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
 from dnfsim.pools.bayesian import Agreement, BayesianPool
 
 _CERTAIN = 1e4  # the log odds of a segment that is seen

@@ -16,13 +16,13 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Backend
-from dnfsim.engine.batching import RowProgram, Rows, stacked
+from dnfsim.engine.chunks import RowProgram, Rows, stacked
 from dnfsim.engine.devices import Footprint, even_chunk, footprint, largest_chunk, on_cpu
 from dnfsim.engine.identity import Identity
 from dnfsim.engine.programs import call
-from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.data.design import Data, Design
 from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
-from dnfsim.fitting.likelihood import Observed, Scoring, Terms
+from dnfsim.fitting.likelihoods.base import Observed, Scoring, Terms
 
 _DRAWS_FOR = {"slopes": (10, 12), "variance": (20, 36), "report": (100, 104), "truth": (200, 220)}
 _TOGETHER = 8

@@ -8,7 +8,7 @@ import numpy as np
 from dnfsim.core.errors import DataError, ModelError
 from dnfsim.datasets.lexicon import Lexicon, Words, as_lexicon
 from dnfsim.datasets.phonology import SILENCE, Phonology, phonology_for
-from dnfsim.models.segments import read_segments
+from dnfsim.models.speech.segments import read_segments
 from dnfsim.pools.bayesian import IMPOSSIBLE
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.limits import require_memory
-from dnfsim.engine.batching import progress_bar
+from dnfsim.engine.chunks import progress_bar
 from dnfsim.engine.identity import Identity, identity
-from dnfsim.fitting.checkpoint import Checkpoint
-from dnfsim.fitting.objective import Objective
-from dnfsim.fitting.posterior import Posterior
 from dnfsim.fitting.result import Solution
-from dnfsim.fitting.search import Point, Search
-from dnfsim.fitting.uncertainty import Information, information
+from dnfsim.fitting.search.checkpoint import Checkpoint
+from dnfsim.fitting.search.objective import Objective
+from dnfsim.fitting.search.optimiser import Point, Search
+from dnfsim.fitting.search.posterior import Posterior
+from dnfsim.fitting.uncertainty.standard_errors import Information, information
 
 _CLOSE = 0.005  # nats that may be left to gain: a tenth of a standard error
 _ROUNDS = 6
@@ -39,7 +39,7 @@ class Settings:
         positive_count("steps", self.steps)
 
 
-class Outcome(NamedTuple):
+class SearchResult(NamedTuple):
     """A solution, and how the search for it went."""
 
     solution: Solution
@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
 
 def solve(
     objective: Objective, settings: Settings, checkpoint: str | os.PathLike[str] | None, progress: bool
-) -> Outcome:
+) -> SearchResult:
     """Search from several starts, polish the best, and check that it is a minimum."""
     space, posterior = objective.space, Posterior.of(objective)
 
@@ -95,13 +95,13 @@ def solve(
             nat = posterior.nat(known.variance)
             curvature, before = nat * (known.matrix + posterior.curvature(best.place)), best
             best = search.newton(best, curvature, (20 if noisy else 1) * _CLOSE * nat, max(exploring, 10))
-            # The curvature promises too much at a kink and where the loss is rough, so failing to gain counts too.
-            gained, close = (before.value - best.value) / nat, search.promise(best, curvature) < 0.1 * nat
+            # The curvature predicts too much at a kink and where the loss is rough, so failing to gain counts too.
+            gained, close = (before.value - best.value) / nat, search.predicted_gain(best, curvature) < 0.1 * nat
             at_rest = close or gained < (0.3 if noisy else 0.03)
             if at_rest and gained < 0.5 and not (estimating and turn == 0):
                 break
         blocked = search.is_blocked(best)
-    return Outcome(Solution(posterior, best, curvature, noisy), search, known, at_rest and not blocked, blocked)
+    return SearchResult(Solution(posterior, best, curvature, noisy), search, known, at_rest and not blocked, blocked)
 
 
 def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
@@ -112,6 +112,6 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
         nat = posterior.nat(solution.point.value)
         # A loss on other rows changes in proportion to what is left of the step, so go closer than a fit needs to.
         best = search.newton(best, solution.curvature, _CLOSE * nat / (1 if solution.noisy else 50))
-        if search.promise(best, solution.curvature) < 10 * _CLOSE * nat:
+        if search.predicted_gain(best, solution.curvature) < 10 * _CLOSE * nat:
             return best
     return search.polish(best, 200)[0] if best.value < np.inf else best

@@ -12,7 +12,7 @@ import optax
 from dnfsim.core.errors import ModelError
 from dnfsim.engine import devices, hosts
 from dnfsim.engine.backends import backend_for
-from dnfsim.engine.batching import RowProgram, progress_bar, stacked
+from dnfsim.engine.chunks import RowProgram, progress_bar, stacked
 
 _LONGEST_GRADIENT = 1.0
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from dnfsim.fitting.free import Slot
-from dnfsim.fitting.objective import Objective
+from dnfsim.fitting.search.objective import Objective
 
 _LEAST_SPREAD = 1e-3
 

@@ -12,7 +12,7 @@ from dnfsim.core.extras import extra
 from dnfsim.core.parameters import in_working_precision
 from dnfsim.core.projection import FULL_PRECISION
 from dnfsim.engine.backends import Backend
-from dnfsim.engine.batching import RowProgram, map_rows
+from dnfsim.engine.chunks import RowProgram, map_rows
 from dnfsim.engine.devices import Footprint
 from dnfsim.fitting.result import Fit
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.fitting.objective import Objective, losses
-from dnfsim.fitting.posterior import Posterior
+from dnfsim.fitting.search.objective import Objective, losses
+from dnfsim.fitting.search.posterior import Posterior
 
 ON_BOUND, NO_EFFECT, UNDETERMINED = "on a bound", "no effect on the loss: not fitted", "the data leave it open"
 TOO_FEW = "too few observations for an error"

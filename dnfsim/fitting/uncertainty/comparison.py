@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import ModelError, positive_count
-from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.intervals import reweighted, units_of
-from dnfsim.fitting.objective import losses
+from dnfsim.engine.chunks import progress_bar
 from dnfsim.fitting.result import Fit, Solution
-from dnfsim.fitting.solve import refit
+from dnfsim.fitting.search.minimise import refit
+from dnfsim.fitting.search.objective import losses
+from dnfsim.fitting.uncertainty.intervals import reweighted, units_of
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:

@@ -17,9 +17,9 @@ from dnfsim.core.parameters import Parameter, in_working_precision, parameter
 from dnfsim.datasets.lexicon import Lexicon, Words
 from dnfsim.datasets.phonology import VOWELS
 from dnfsim.engine.tracing import compiled
-from dnfsim.models.evidence import heard
-from dnfsim.models.language import checked_bigram
-from dnfsim.models.lattice import best_in_lattice
+from dnfsim.models.bayesian.evidence import heard
+from dnfsim.models.speech.language import checked_bigram
+from dnfsim.models.speech.lattice import best_in_lattice
 from dnfsim.pools.bayesian import IMPOSSIBLE, safe_log
 
 UNKNOWN = "?"

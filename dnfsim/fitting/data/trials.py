@@ -17,16 +17,16 @@ from dnfsim.core.model import Model
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
-from dnfsim.engine.batching import RowProgram, map_rows
+from dnfsim.engine.chunks import RowProgram, map_rows
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import fine_step, plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver, stepper_for
-from dnfsim.fitting.choices import counts_in
-from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.data.design import Data, Design
+from dnfsim.fitting.data.non_trials import non_trials
 from dnfsim.fitting.free import LIKELIHOOD, Free
-from dnfsim.fitting.likelihood import Likelihood
-from dnfsim.fitting.non_trials import non_trials
+from dnfsim.fitting.likelihoods.base import Likelihood
+from dnfsim.fitting.likelihoods.choices import counts_in
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import as_table
 

@@ -15,7 +15,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.probes import as_probe
 from dnfsim.engine.run import Run
-from dnfsim.fitting.likelihood import TINY, Likelihood, Observed, Responses, Statistic, Terms, pick
+from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, pick
 from dnfsim.io.cells import Table
 
 _GRID = 720

@@ -12,7 +12,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.network import Network
 from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.engine.probes import Probe, View
-from dnfsim.models.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
+from dnfsim.models.letters.display import DETECTOR, FONT_TABLE, LETTER, SEGMENT, Display, readable_words
 from dnfsim.pools.pool import Pool
 from dnfsim.pools.response import LuceChoice
 

@@ -13,7 +13,7 @@ from dnfsim.core.errors import DataError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.run import Run
-from dnfsim.fitting.likelihood import Likelihood, Observed, Responses, Statistic, Terms, options_of
+from dnfsim.fitting.likelihoods.base import Likelihood, Observed, Responses, Statistic, Terms, options_of
 from dnfsim.io.cells import Table
 
 

@@ -151,15 +151,15 @@ class Search:
         step[moving] = -(directions * inverse) @ directions.T @ (point.gradient[moving] / scale) / scale
         return step
 
-    def promise(self, point: Point, curvature: np.ndarray) -> float:
+    def predicted_gain(self, point: Point, curvature: np.ndarray) -> float:
         """How much is left to gain, if the function is quadratic with this curvature."""
         return float(-self._step(point, curvature, 0.0) @ point.gradient / 2)
 
     def newton(self, best: Point, curvature: np.ndarray, enough: float, evaluations: int = 40) -> Point:
-        """Levenberg-Marquardt steps, which follow a narrow valley that bends, until less than `enough` is promised."""
+        """Levenberg-Marquardt steps, which follow a narrow valley that bends, until less than `enough` is left to gain."""
         damping = 0.0
         for _ in range(evaluations):
-            if self.promise(best, curvature) < enough or damping > 1:
+            if self.predicted_gain(best, curvature) < enough or damping > 1:
                 break
             tried = self.at(best.place + self._step(best, curvature, damping))
             if tried.value >= best.value:

@@ -9,7 +9,7 @@ from dnfsim.models.cues.classifier import log_shares
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Responses:
+class Categorisation:
     """One row for each token. Categories and talkers are numbered as in the listener; -1 is none of them.
 
     Attributes:
@@ -61,4 +61,4 @@ class Responses:
         return float(np.mean((self.winner == self.talker) & (self.talker >= 0)))
 
     def __repr__(self) -> str:
-        return f"Responses({len(self.category)} tokens, accuracy {self.accuracy:.3f})"
+        return f"Categorisation({len(self.category)} tokens, accuracy {self.accuracy:.3f})"

@@ -19,9 +19,9 @@ from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver
-from dnfsim.fitting.design import Data, Design
+from dnfsim.fitting.data.design import Data, Design
 from dnfsim.fitting.free import Free
-from dnfsim.fitting.likelihood import Observed, Scoring, Terms
+from dnfsim.fitting.likelihoods.base import Observed, Scoring, Terms
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from dnfsim.engine.batch import Batch
 from dnfsim.engine.execute import fresh_state
 from dnfsim.engine.run import Snapshot
 from dnfsim.fitting.free import LIKELIHOOD
-from dnfsim.fitting.likelihood import Observed, Scoring
+from dnfsim.fitting.likelihoods.base import Observed, Scoring
 from dnfsim.io.cells import Table
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import ModelError, advice, positive_count, suggestion
-from dnfsim.engine.batching import progress_bar
-from dnfsim.fitting.objective import DRAWS_APART
-from dnfsim.fitting.posterior import Posterior
+from dnfsim.engine.chunks import progress_bar
 from dnfsim.fitting.result import Fit, Solution
-from dnfsim.fitting.solve import refit
+from dnfsim.fitting.search.minimise import refit
+from dnfsim.fitting.search.objective import DRAWS_APART
+from dnfsim.fitting.search.posterior import Posterior
 
 
 def _level(level: float) -> float:

@@ -1,0 +1,1 @@
+"""Bayesian models of words: multinomial IA and its sampler, Merge B and Shortlist B."""

@@ -1,0 +1,1 @@
+"""Reading: the letter-word model and its displays."""
