@@ -156,7 +156,7 @@ class Search:
         return float(-self._step(point, curvature, 0.0) @ point.gradient / 2)
 
     def newton(self, best: Point, curvature: np.ndarray, enough: float, evaluations: int = 40) -> Point:
-        """Levenberg-Marquardt steps, which follow a narrow valley that bends, until less than `enough` is left to gain."""
+        """Levenberg-Marquardt steps, which follow a bending valley, until less than `enough` is left to gain."""
         damping = 0.0
         for _ in range(evaluations):
             if self.predicted_gain(best, curvature) < enough or damping > 1:
