@@ -5,6 +5,7 @@ card.jsonl as it comes.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import signal
@@ -28,7 +29,8 @@ _STEPS = {
     "convolutions": 60,
     "wolves": 240,
 }
-"""The most informative first, each with the most seconds that it may take."""
+"""The most informative first, each with the most seconds that it may take unless it is asked for by name."""
+_GRACE = 5
 _ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -73,6 +75,7 @@ def _tests(step: str, folder: Path) -> Iterator[dict[str, Any]]:
     ]
     with open(log := folder / f"{step}.log", "w") as file:
         own = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONUNBUFFERED": "1"}
+        signal.signal(signal.SIGINT, lambda *_: None)  # pytest gets it too, and then ends
         done = subprocess.run(command, cwd=_ROOT, env=own, stdout=file, stderr=subprocess.STDOUT)
     yield {"failed" if done.returncode else "tests": log.read_text().splitlines()[-1].strip("= ")}
 
@@ -95,13 +98,15 @@ def _apart(step: str, seconds: float, options: argparse.Namespace) -> str:
         except subprocess.TimeoutExpired:
             return f"it was stopped after {seconds:.0f} s"
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            for ending in (signal.SIGINT, signal.SIGKILL):  # the first lets pytest say what has failed so far
+                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, ending)
+                    process.wait(_GRACE)
 
 
 def main() -> None:
     options, failed = _options(), False
-    end = time.monotonic() + 60 * options.minutes
+    end = time.monotonic() + 60 * options.minutes - _GRACE
     options.out.mkdir(parents=True, exist_ok=True)
     for step in options.steps or _STEPS:
         if options.here:
@@ -110,7 +115,7 @@ def main() -> None:
                 failed |= "failed" in result
         elif (left := end - time.monotonic()) < 1:
             _report(options.out, step, {"not measured": "no time was left"})
-        elif fault := _apart(step, min(_STEPS[step], left), options):
+        elif fault := _apart(step, left if options.steps else min(_STEPS[step], left), options):
             _report(options.out, step, {"failed": fault})
             failed = True
     sys.exit(failed)

@@ -15,7 +15,7 @@ import dnfsim as dnf
 from benchmarks import machine, models, trace, wolves
 from benchmarks.timing import race, timed
 from benchmarks.workload import checked
-from dnfsim.core import bands, convolution, projection
+from dnfsim.core import convolution, convolution_methods, projection
 from dnfsim.engine.devices import on_cpu
 from dnfsim.models import standard
 
@@ -44,7 +44,12 @@ def results(step: str, options: argparse.Namespace) -> Results:
 
 
 def _with_file(path: Any, workload: Callable[[Any], tuple[Call, int]]) -> Results:
-    yield from _both(*workload(path)) if path.exists() else [{"not measured": f"there is no {path.name}; see --help"}]
+    if not path.exists():
+        return iter([{"not measured": f"there is no {path.name}; see --help"}])
+    try:
+        return _both(*workload(path))
+    except ImportError as error:
+        return iter([{"not measured": f"reading {path.name} needs {error.name}"}])
 
 
 def _trace(path: Any) -> tuple[Call, int]:
@@ -81,11 +86,11 @@ def _field_sweep(name: str) -> tuple[Call, int]:
 
 
 def _both(call: Call, steps: int) -> Results:
-    """XLA comes first and by itself, so that its figures are kept whatever the fused back end does."""
-    truth, warm = None, {}
+    """XLA comes first, so that its figures are kept whatever follows. The CPU comes last, since it can take long."""
+    given, warm = {}, {}
     for backend in ("xla", "fused"):
         first, result = timed(own := functools.partial(call, backend))
-        warm[backend] = own
+        given[backend], warm[backend] = result, own
         seconds = {name: each["median"] for name, each in race(warm, _ROUNDS).items()}
         yield {
             "back end": backend,
@@ -95,8 +100,9 @@ def _both(call: Call, steps: int) -> Results:
             "seconds": seconds[backend],
             "times as fast as XLA": seconds["xla"] / seconds[backend],
         }
-        with jax.default_device("cpu"):
-            truth = call("auto") if truth is None else truth
+    with jax.default_device("cpu"):
+        truth = call("auto")
+    for backend, result in given.items():
         try:
             yield {"back end": backend, "from the CPU's": checked(backend, result, np.arange(len(truth)), truth)}
         except ArithmeticError as error:
@@ -120,15 +126,17 @@ def _convolutions() -> Results:
             truth = np.asarray(_operator(axes)(values[0].astype(float)))
         for method in ("matrix", "fft", "bands", *_SPLIT[: 3 * (len(shape) - 1)]):
             with _method(method):
-                yield {"shape": shape, "fields": len(values), "method": method} | _timed(axes, values, truth)
+                found = _timed(_operator(axes, method == "bands"), values, truth)
+            yield {"shape": shape, "fields": len(values), "method": method} | found
 
 
-def _operator(axes: Any) -> convolution.Operator:
-    return dnf.MexicanHat(15.0, 4.0, 10.0, 10.0).operator(axes, per_run=False)
+def _operator(axes: Any, banded: bool = False) -> Any:
+    operator: Any = dnf.MexicanHat(15.0, 4.0, 10.0, 10.0).operator(axes, per_run=False)
+    return operator.tuned(tuple(operator.needs().tolist())) if banded else operator
 
 
-def _timed(axes: Any, values: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
-    convolve, placed = jax.jit(jax.vmap(_operator(axes))), jax.device_put(values)
+def _timed(operator: Any, values: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+    convolve, placed = jax.jit(lambda batch: jax.vmap(operator)(batch)), jax.device_put(values)
 
     def twenty() -> Any:
         return [convolve(placed) for _ in range(20)]
@@ -145,12 +153,8 @@ def _method(name: str) -> Iterator[None]:
     precision = getattr(jax.lax.DotAlgorithmPreset, name, projection.FULL_PRECISION)
     with (
         mock.patch.object(projection, "FULL_PRECISION", precision),
-        mock.patch.object(bands, "greatest", lambda value: int(value()) if name == "bands" else None),
-        mock.patch.multiple(
-            convolution,
-            FULL_PRECISION=precision,
-            LONGEST_MATRIX_AXIS=0 if name == "fft" else math.inf,
-            _bands_pay=lambda *_: True,
-        ),
+        mock.patch.object(convolution_methods, "FULL_PRECISION", precision),
+        mock.patch.object(convolution, "LONGEST_MATRIX_AXIS", 0 if name == "fft" else math.inf),
+        mock.patch.object(convolution, "_bands_pay", lambda *_: True),
     ):
         yield

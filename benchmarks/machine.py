@@ -20,7 +20,7 @@ from dnfsim.engine.batch import Batch
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.simulate import as_key, as_start
 from dnfsim.sweeping.designs import lay_out
-from dnfsim.sweeping.survey import with_foresight
+from dnfsim.sweeping.survey import surveyed
 
 
 def describe() -> dict[str, Any]:
@@ -60,7 +60,7 @@ def cost(model: dnf.Model, grid: Mapping[str, Any], steps: int, measure: str) ->
     model, runs = lay_out(model, grid, None, None)
     batch = Batch(model, plan(model, steps * model.clock()[1], measure=measure), as_start(None), as_key(0))
     run = devices.footprint(model)
-    batch = with_foresight(batch, runs, run, backend_for("auto")) if grid else batch
+    batch = surveyed(batch, runs, run, backend_for("auto")) if grid else batch
     values = {path: own[0] for path, own in runs.values().items()}
     return _products(jax.make_jaxpr(batch.run)(values, 0).jaxpr), 4 * run.state
 

@@ -44,14 +44,14 @@ def test_operations_are_counted_in_the_program():
 def test_the_command_for_a_card_needs_no_reader_and_goes_on_after_a_failure(tmp_path):
     for name in ("bs4", "clevercsv", "defusedxml", "h5netcdf", "openpyxl", "pooch", "soundfile", "zarr"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
-    (tmp_path / "words.jt").write_text("<lexicon/>")
-    steps = ["trace", "noisy-ring", f"--lexicon={tmp_path / 'words.jt'}", f"--out={tmp_path}"]
+    (tmp_path / "empty.dnf").touch()
+    steps = ["wolves", "noisy-ring", f"--wolves={tmp_path / 'empty.dnf'}", f"--out={tmp_path}"]
     own = os.environ | {"PYTHONPATH": str(tmp_path), "JAX_PLATFORMS": "cpu"}
     assert subprocess.run([sys.executable, "-m", "benchmarks.card", *steps], env=own).returncode == 1
     failed, *rows = map(json.loads, (tmp_path / "card.jsonl").read_text().splitlines())
-    assert failed == {"step": "trace", "failed": "it ended with status 1"}
-    assert [row["back end"] for row in rows] == ["xla", "xla", "fused", "fused"]
-    assert rows[0]["seconds"] > 0 < rows[1]["from the CPU's"]["worst"] < 1e-3
+    assert failed == {"step": "wolves", "failed": "it ended with status 1"}
+    assert [row["back end"] for row in rows] == ["xla", "fused"] * 2
+    assert rows[0]["seconds"] > 0 < rows[2]["from the CPU's"]["worst"] < 1e-3
     every_name = "import dnfsim, tests.test_gpu; [getattr(dnfsim, name) for name in dnfsim.__all__]"
     subprocess.run([sys.executable, "-c", every_name], env=own, check=True)
 

@@ -2,13 +2,12 @@
 
 import functools
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import dnfsim as dnf
-from dnfsim.core import convolution, foresight
+from dnfsim.core import convolution
 from tests.models import small_field
 
 
@@ -83,18 +82,14 @@ def test_global_kernel():
 
 
 def surveyed(kernel, axes, per_run):
-    needs = []
-    with foresight.survey(needs):
-        kernel.operator(axes, per_run)
-    with foresight.knowing([int(need) for need in needs]):
-        return kernel.operator(axes, per_run), [int(need) for need in needs]
+    operator = kernel.operator(axes, per_run)
+    needs = operator.needs().tolist()
+    return operator.tuned(tuple(needs)), needs
 
 
-@pytest.mark.parametrize("backend", ["cpu", "gpu"])
 @pytest.mark.parametrize("seed", range(6))
-def test_the_needed_frequencies_give_the_whole_convolution(seed, backend, monkeypatch):
+def test_the_needed_frequencies_give_the_whole_convolution(seed, monkeypatch):
     monkeypatch.setattr(convolution, "_bands_pay", lambda *_: True)
-    monkeypatch.setattr(jax, "default_backend", lambda: backend)
     rng = np.random.default_rng(seed)
     axes = tuple(dnf.Axis(name, int(rng.integers(30, 60)), bool(rng.integers(2))) for name in "ab")
     over = [axes[i] for i in rng.permutation(2)[: 1 + seed % 2]]

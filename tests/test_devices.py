@@ -197,6 +197,18 @@ def test_info_notices_a_card_that_jax_does_not_use(card, visible, advice, tmp_pa
     assert "JAX_PLATFORMS" in nvidia.why_unused(nvidia.Installed("", 580, 9.0), "cpu")
 
 
+def test_a_users_own_products_have_full_precision():
+    class Recurrent(dnf.DiscreteModel):
+        def initial_state(self):
+            return {"h": jax.numpy.ones(3)}
+
+        def step(self, now):
+            return {"h": now.state["h"] @ np.tri(3, dtype="f4")}
+
+    text = jax.jit(lambda: dnf.simulate(Recurrent(), 4)["h"]).lower().as_text()
+    assert text.count("stablehlo.dot_general") == text.count("precision = [HIGHEST, HIGHEST]") > 0
+
+
 def test_chunks_follow_the_cache_the_memory_and_the_cores(monkeypatch):
     run = devices.footprint(standard.ring())
     monkeypatch.setattr(devices, "on_cpu", lambda: True)

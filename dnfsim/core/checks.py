@@ -59,12 +59,12 @@ def _explain(values: Mapping[str, np.ndarray], kind: str, most: int | None, step
 
 def values_are_valid(model: Any, step: float) -> jax.Array:
     """The test of `check_values`, for traced values."""
-    groups: dict[tuple[str, str], list[jax.Array]] = {}
-    for path, entry in entries(model).items():
+    groups: dict[tuple[str, tuple[int, ...]], list[jax.Array]] = {}
+    for entry in entries(model).values():
         if entry.kind is not None:
-            # Single numbers are tested together: a chain of a thousand tests takes XLA a minute to fuse.
-            groups.setdefault((entry.kind, path if entry.value.size > 1 else ""), []).append(jnp.ravel(entry.value))
+            # Like ones are tested together: a chain of a thousand tests takes XLA a minute to fuse.
+            groups.setdefault((entry.kind, jnp.shape(entry.value)), []).append(entry.value)
     tests = [jnp.array(True)]
     for (kind, _), group in groups.items():
-        tests.append(allowed(kind, jnp.concatenate(group), step).all())
+        tests.append(allowed(kind, jnp.stack(group), step).all())
     return jnp.stack(tests).all()

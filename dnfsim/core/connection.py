@@ -9,13 +9,12 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes, Names, as_names, describe, locate, shape_of, without
-from dnfsim.core.convolution import Kernel, Operator
+from dnfsim.core.convolution import Kernel
 from dnfsim.core.errors import ModelError
+from dnfsim.core.operators import Operator
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.paths import below
 from dnfsim.core.projection import align, contract, integrate
-
-Transmit = Callable[[jax.Array, jax.Array | None], jax.Array]
 
 
 class Projection(eqx.Module):
@@ -24,6 +23,18 @@ class Projection(eqx.Module):
     @abc.abstractmethod
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         """A function of the source's output, and the axes of its result."""
+
+
+class Projected(eqx.Module):
+    """A projection's operator: `function(values, source, target, own)`, where `own` has all the arrays that it uses."""
+
+    function: Callable[[jax.Array, Axes, Axes, Any], jax.Array] = eqx.field(static=True)
+    source: Axes = eqx.field(static=True)
+    target: Axes = eqx.field(static=True)
+    own: Any = None
+
+    def __call__(self, values: jax.Array) -> jax.Array:
+        return self.function(values, self.source, self.target, self.own)
 
 
 class Weights(Projection):
@@ -55,9 +66,20 @@ class Weights(Projection):
                 f"the weights have shape {self.values.shape}, but {describe(shared + summed + made)} "
                 f"needs {expected}. Put the source's axes before the target's."
             )
-        new = [("new", axis) for axis in made]
-        labels = [*shared, *summed, *new]
-        return lambda values: contract(values, source, self.values, labels, [*kept, *new]), kept + made
+        new = tuple(("new", axis) for axis in made)
+        return Dense(self.values, source, (*shared, *summed, *new), (*kept, *new)), kept + made
+
+
+class Dense(eqx.Module):
+    """A product with weights, by the labels of the values' axes, of theirs and of the result's."""
+
+    weights: Any
+    given: tuple[Any, ...] = eqx.field(static=True)
+    own: tuple[Any, ...] = eqx.field(static=True)
+    result: tuple[Any, ...] = eqx.field(static=True)
+
+    def __call__(self, values: jax.Array) -> jax.Array:
+        return contract(values, self.given, self.weights, self.own, self.result)
 
 
 def _as_weights(weights: Any) -> Projection | None:
@@ -89,9 +111,19 @@ class Connection(eqx.Module):
     gate: str | None = eqx.field(static=True, default=None)
     sum_over: Names = eqx.field(static=True, default=(), converter=as_names)
 
-    def derive(self, source: Axes, target: Axes, gate: Axes, varied: frozenset[str]) -> Transmit:
-        """The connection as a function of the source's and the gate's outputs."""
-        weigh, weighed = self.weights.operator(source, target) if self.weights else (_unchanged, source)
+    @property
+    def signals(self) -> list[str]:
+        """What it reads: its source, and any gate."""
+        return [name if "/" in name else f"{name}/output" for name in (self.source, *filter(None, [self.gate]))]
+
+    @property
+    def port(self) -> str:
+        """Where it arrives."""
+        return self.target if "/" in self.target else f"{self.target}/input"
+
+    def derive(self, source: Axes, target: Axes, gate: Axes, varied: frozenset[str]) -> "Transmission":
+        """For signals on these axes."""
+        weigh, weighed = self.weights.operator(source, target) if self.weights else (None, source)
         locate(weighed, self.sum_over)
         left = without(weighed, self.sum_over)
         kept = tuple(axis for axis in left if axis in target)
@@ -101,25 +133,35 @@ class Connection(eqx.Module):
                 "with no axis in common. Use the same Axis in both, give weights, or pass "
                 f"sum_over={list(as_names(weighed))} to send the total."
             )
-        summed = as_names(without(weighed, as_names(kept)))
-        smooth = self.kernel.operator(kept, bool(below(varied, "kernel"))) if self.kernel else _unchanged
+        smooth = self.kernel.operator(kept, bool(below(varied, "kernel"))) if self.kernel else None
         gate_at_target = set(gate) <= set(target)
         if not gate_at_target and not set(gate) <= set(source):
             raise ModelError(
                 f"the gate {self.gate!r} is on {describe(gate)}, which fits neither the source nor the "
                 "target. Use a node, or a part on axes that one of them has."
             )
-
-        def transmit(values: jax.Array, gating: jax.Array | None) -> jax.Array:
-            if gating is not None and not gate_at_target:
-                values = values * align(gating, gate, source)
-            values = self.strength * align(smooth(integrate(weigh(values), weighed, summed)), kept, target)
-            if gating is not None and gate_at_target:
-                values = values * align(gating, gate, target)
-            return jnp.broadcast_to(values, shape_of(target))
-
-        return transmit
+        return Transmission(weigh, smooth, self.strength, source, weighed, kept, target, gate, gate_at_target)
 
 
-def _unchanged(values: jax.Array) -> jax.Array:
-    return values
+class Transmission(eqx.Module):
+    """A connection as a function of its source's and its gate's outputs, with the axes at each stage."""
+
+    weigh: Operator | None
+    smooth: Operator | None
+    strength: Any
+    source: Axes = eqx.field(static=True)
+    weighed: Axes = eqx.field(static=True)
+    kept: Axes = eqx.field(static=True)
+    target: Axes = eqx.field(static=True)
+    gate: Axes = eqx.field(static=True)
+    gate_at_target: bool = eqx.field(static=True)
+
+    def __call__(self, values: jax.Array, gating: jax.Array | None = None) -> jax.Array:
+        if gating is not None and not self.gate_at_target:
+            values = values * align(gating, self.gate, self.source)
+        values = self.weigh(values) if self.weigh else values
+        values = integrate(values, self.weighed, as_names(without(self.weighed, as_names(self.kept))))
+        values = self.strength * align(self.smooth(values) if self.smooth else values, self.kept, self.target)
+        if gating is not None and self.gate_at_target:
+            values = values * align(gating, self.gate, self.target)
+        return jnp.broadcast_to(values, shape_of(self.target))

@@ -17,7 +17,7 @@ from dnfsim.core.axes import Axes, Axis, as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
-from dnfsim.core.random import named_key
+from dnfsim.core.random import name_number
 
 State = dict[str, Any]
 
@@ -61,7 +61,7 @@ class Moment:
     @property
     def fixed_key(self) -> jax.Array:
         """A random key that stays the same throughout a run, for what is drawn only once."""
-        return named_key(self.run_key, "fixed")
+        return jax.random.fold_in(self.run_key, name_number("fixed"))
 
     @property
     def midway(self) -> jax.Array:
@@ -106,6 +106,10 @@ class Model(eqx.Module):
     def derive(self, varied: frozenset[str]) -> Any:
         """Work out what stays fixed during a run. `varied` has the paths that differ within a batch."""
         return None
+
+    def stacked_state(self, derived: Any) -> list[Sequence[str]]:
+        """Like arrays of the state that the time loop should hand to the model as one: see `core/rows.py`."""
+        return []
 
     def signals(self) -> dict[str, Axes]:
         """What can be recorded, and on which axes."""

@@ -1,27 +1,28 @@
 """Parts and connections, joined into one vector field."""
 
 import collections
-import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
+from dnfsim.core.axes import Axes, Axis, as_names, locate, shape_of
 from dnfsim.core.checks import check_values
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError, blame, suggestion
-from dnfsim.core.foresight import knowing
+from dnfsim.core.evaluation import Evaluation, on_axes
 from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.core.model import Flow, Moment, State, first_moment
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
 from dnfsim.core.repeatable import require_repeatable
+from dnfsim.core.rows import Row, arranged, by_name, names_in
+from dnfsim.core.schedule import Stack, is_ours, kind_of, levels, like_names
 
 _USE_KEY = "Use jax.random.normal(now.key, self.shape)."
 
@@ -55,30 +56,60 @@ class Network(Flow):
         check_values(self)
         _check_axes(self)
         require_memory({name: math.prod(shape_of(p.state_axes())) for name, p in self.parts.items()}, WORKING_COPIES)
-        with knowing(()):  # a model may build a network while it is derived, and this is no part of its run
-            jax.eval_shape(lambda: _try_out(self))
+        jax.eval_shape(lambda: _try_out(self))
 
     def initial_state(self) -> State:
-        state = {}
-        for name, part in self.parts.items():
-            with blame(name, part):
-                initial = part.initial_state()
-                if initial is not None:
-                    state[name] = _on_axes(initial, part.state_axes(), "initial state")
-        return state
+        def initial(part: Part, *_: Any) -> jax.Array | None:
+            values = part.initial_state()
+            return None if values is None else on_axes(values, part.state_axes(), "initial state")
 
-    def derive(self, varied: frozenset[str]) -> dict[str, Any]:
-        derived = {}
-        for name, part in self.parts.items():
-            with blame(name, part):
-                derived[name] = part.derive(below(varied, name))
-        signals = self.signals()
+        found = {}
+        for names in like_names({name: kind_of(part) for name, part in self.parts.items()}):
+            stack = Stack.of(self.parts, names)
+            with blame(stack.names[0], stack.module):
+                found[stack.key] = stack.map(initial)
+        state = by_name({key: values for key, values in found.items() if values is not None})
+        return {name: state[name] for name in self.parts if name in state}
+
+    def derive(self, varied: frozenset[str]) -> dict[str, Stack]:
+        """The schedule, with what each stack has derived."""
+        signals, modules, derived = self.signals(), self.parts | self.connections, {}
+        sides = {}
         for name, link in self.connections.items():
             with blame(name, link):
-                source = signals[self._known(_source(link.source), signals, "source")]
-                gate = signals[self._known(_source(link.gate), signals, "gate")] if link.gate else ()
-                derived[name] = link.derive(source, signals[name], gate, below(varied, name))
+                pairs = zip(link.signals, ("source", "gate"), strict=False)
+                source, *gate = (_known(signal, signals, role, self.parts) for signal, role in pairs)
+                sides[name] = source, signals[name], (gate or [()])[0]
+        for names in self._schedule(sides, varied):
+            given = (*sides.get(names[0], ()), below(varied, names[0]))
+            with blame(names[0], modules[names[0]]):
+                stack = Stack.of(modules, names).deriving(operator.methodcaller("derive", *given))
+            derived[stack.key] = stack
         return derived
+
+    def _schedule(self, sides: Mapping[str, tuple[Axes, Axes, Axes]], varied: frozenset[str]) -> list[list[str]]:
+        kinds: dict[str, Hashable] = {}
+        sources: dict[str, list[str]] = {}
+        arrivals = collections.defaultdict(list)
+        for name, link in self.connections.items():
+            arrivals[link.port.partition("/")[0]].append(name)
+        for name, part in self.parts.items():
+            at_once = part.responds_at_once or not is_ours(jax.tree.structure(part))
+            sources[name] = arrivals[name] if at_once else []
+            ports = sorted(self.connections[link].port.partition("/")[2] for link in sources[name])
+            kinds[name] = kind_of(part, below(varied, name), *ports, size=math.prod(part.shape))
+        for name, link in self.connections.items():
+            size, own = (
+                max(math.prod(shape_of(axes)) for axes in sides[name]),
+                (link.strength, link.kernel, link.weights),
+            )
+            kinds[name] = kind_of(own, below(varied, name), sides[name], link.sum_over, not link.gate, size=size)
+            kinds[name] = kinds[name] if type(link) is Connection else None
+            sources[name] = [signal.partition("/")[0] for signal in link.signals]
+        return levels(kinds, sources)
+
+    def stacked_state(self, derived: dict[str, Stack]) -> list[Sequence[str]]:
+        return [stack.names for stack in derived.values()] if type(self) is Network else []
 
     def signals(self) -> dict[str, Axes]:
         stateful = jax.eval_shape(self.initial_state)
@@ -91,34 +122,37 @@ class Network(Flow):
             signals[name] = signals[f"{name}/{part.main_signal() if name in stateful else 'output'}"]
         for name, link in self.connections.items():
             with blame(name, link):
-                signals[name] = ports[self._known(_target(link.target), ports, "target")]
+                signals[name] = _known(link.port, ports, "target", self.parts)
         return signals
 
     def observe(self, now: Moment, name: str) -> jax.Array:
-        return _Evaluation(self, now).read(name)
+        return Evaluation(self.connections, now).row(name).value
 
     def rate(self, now: Moment) -> State:
-        evaluation = _Evaluation(self, now)
-        rates = {}
-        for name in now.state:
-            part = self.parts[name]
-            with blame(name, part):
-                rates[name] = _on_axes(part.rate(evaluation.moment(name)), part.state_axes(), "rate")
-        return rates
+        return self._for_state(now, lambda part, own: on_axes(part.rate(own), part.state_axes(), "rate"))
 
     def noise(self, now: Moment) -> State:
-        evaluation = _Evaluation(self, now)
-        draws = {}
-        for name in now.state:
-            part = self.parts[name]
-            with blame(name, part):
-                draw = part.draw_noise(evaluation.moment(name))
-                if draw is not None:
-                    draws[name] = _on_axes(draw, part.state_axes(), "noise")
-        return draws
+        def draw(part: Part, own: PartMoment) -> jax.Array | None:
+            drawn = part.draw_noise(own)
+            return None if drawn is None else on_axes(drawn, part.state_axes(), "noise")
+
+        return self._for_state(now, draw)
+
+    def _for_state(self, now: Moment, function: Callable[[Part, PartMoment], Any]) -> State:
+        """What a function gives for the parts that have a state, stacked as that is."""
+        evaluation, rows = Evaluation(self.connections, now), dict[str, Row]()
+        for stack in (stack for stack in now.derived.values() if stack.names[0] in evaluation.state):
+            if (values := evaluation.apply(stack, function)) is not None:
+                rows |= stack.rows(values)
+        return arranged(rows, [key for key in now.state if names_in(key)[0] in rows])
 
     def confine(self, state: State) -> State:
-        return {name: self.parts[name].confine(values) for name, values in state.items()}
+        def confined(names: list[str], values: jax.Array) -> jax.Array:
+            if type(self.parts[names[0]]).confine is Part.confine:
+                return values
+            return Stack.of(self.parts, names).map(lambda part, _, __, own: part.confine(own), values)
+
+        return {key: confined(names_in(key), values) for key, values in state.items()}
 
     def encode(self, path: str, texts: Sequence[str]) -> tuple[Self, np.ndarray]:
         name, _, inside = path.partition(".")
@@ -139,85 +173,15 @@ class Network(Flow):
     def jump_times(self) -> list[jax.Array]:
         return [times for part in self.parts.values() for times in part.jump_times()]
 
-    def _known(self, signal: str, known: Mapping[str, Axes], role: str) -> str:
-        part, _, component = signal.partition("/")
-        if part not in self.parts:
-            raise ModelError(f"its {role} {part!r} is not a part. {suggestion(part, self.parts)}")
-        if signal not in known:
-            own = [name for name in known if name.startswith(f"{part}/")]
-            raise ModelError(f"its {role} {part!r} has no {component!r}. {suggestion(signal, own)}")
-        return signal
 
-
-def _source(name: str) -> str:
-    return name if "/" in name else f"{name}/output"
-
-
-def _target(name: str) -> str:
-    return name if "/" in name else f"{name}/input"
-
-
-class _Evaluation:
-    """The signals of a network at one moment. Each is worked out once, when something asks for it."""
-
-    def __init__(self, network: Network, now: Moment) -> None:
-        self.network, self.now = network, now
-        self.values: dict[str, jax.Array] = {}
-        self.pending: list[str] = []
-
-    def moment(self, name: str) -> PartMoment:
-        shared = {field.name: getattr(self.now, field.name) for field in dataclasses.fields(Moment)}
-        return PartMoment(
-            **shared | {"state": self.now.state.get(name), "derived": self.now.derived[name]},
-            name=name,
-            read=lambda component: self.read(f"{name}/{component}"),
-            read_arrivals=lambda port: self._arrivals(f"{name}/{port}"),
-        )
-
-    def _arrivals(self, port: str) -> list[jax.Array]:
-        return [self.read(name) for name, link in self.network.connections.items() if _target(link.target) == port]
-
-    def read(self, signal: str) -> jax.Array:
-        if signal in self.pending:
-            loop = " <- ".join([*self.pending[self.pending.index(signal) :], signal])
-            raise ModelError(f"it depends on itself with no delay: {loop}. Put a Field or Node in the loop.")
-        if signal not in self.values:
-            self.pending.append(signal)
-            self.values[signal] = self._compute(signal)
-            self.pending.pop()
-        return self.values[signal]
-
-    def _compute(self, signal: str) -> jax.Array:
-        connections = self.network.connections
-        if signal in connections:
-            link = connections[signal]
-            with blame(signal, link):
-                gating = self.read(_source(link.gate)) if link.gate else None
-                return self.now.derived[signal](self.read(_source(link.source)), gating)
-        name, _, component = signal.partition("/")
-        part = self.network.parts[name]
-        if not component:
-            return self.read(f"{name}/{part.main_signal() if name in self.now.state else 'output'}")
-        if component == "state":
-            return self.now.state[name]
-        with blame(name, part):
-            if component in part.outputs():
-                output = part.signal(component, self.moment(name))
-                return _on_axes(output, part.outputs()[component], component)
-            if component not in part.ports():
-                raise ModelError(f"it has no port {component!r}. {suggestion(component, part.ports())}")
-            return sum(self._arrivals(signal), jnp.zeros(shape_of(part.ports()[component])))
-
-
-def _on_axes(values: Any, axes: Axes, what: str) -> jax.Array:
-    if values is None:
-        raise ModelError(f"its {what} is None. Return a value, and define initial_state if it has a rate.")
-    shape, wanted = jnp.shape(values), shape_of(axes)
-    if len(shape) > len(wanted) or any(n not in (1, m) for n, m in zip(shape[::-1], wanted[::-1], strict=False)):
-        raise ModelError(
-            f"its {what} has shape {shape}, but {describe(axes)} needs {wanted}. Check the shapes of its parameters."
-        )
-    return jnp.broadcast_to(jnp.asarray(values, dtype=float), wanted)
+def _known(signal: str, known: Mapping[str, Axes], role: str, parts: Mapping[str, Part]) -> Axes:
+    part, _, component = signal.partition("/")
+    if part not in parts:
+        raise ModelError(f"its {role} {part!r} is not a part. {suggestion(part, parts)}")
+    if signal not in known:
+        own = [name for name in known if name.startswith(f"{part}/")]
+        raise ModelError(f"its {role} {part!r} has no {component!r}. {suggestion(signal, own)}")
+    return known[signal]
 
 
 def _by_name(items: Any, kind: type, taken: Iterable[str]) -> dict[str, Any]:
@@ -255,15 +219,16 @@ def _check_axes(network: Network) -> None:
 def _try_out(network: Network) -> None:
     """Work everything out once, so that a mistake shows when the network is built."""
     now = first_moment(network)
-    evaluation = _Evaluation(network, now)
+    evaluation = Evaluation(network.connections, now)
     for signal in network.signals():
-        evaluation.read(signal)
+        evaluation.row(signal)
     network.rate(now)
     network.noise(now)
     for name, part in network.parts.items():
         if not type(part).__module__.startswith("dnfsim."):
+            own = evaluation.apply(now.derived[name], lambda _, own: own)
             with blame(name, part):
-                require_repeatable(functools.partial(_step_of, part, evaluation.moment(name)), _USE_KEY)
+                require_repeatable(functools.partial(_step_of, part, own), _USE_KEY)
 
 
 def _step_of(part: Part, now: PartMoment) -> Any:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -11,7 +11,6 @@ import numpy as np
 from dnfsim.core.axes import Axes, as_axes, shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Moment
-from dnfsim.core.random import named_key
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,18 +18,19 @@ class PartMoment(Moment):
     """A `Moment` as one part sees it: `state` and `derived` are the part's own."""
 
     name: str
+    number: Any
     read: Callable[[str], jax.Array]
     read_arrivals: Callable[[str], list[jax.Array]]
 
     @property
     def fixed_key(self) -> jax.Array:
         """A random key for this run and part."""
-        return named_key(super().fixed_key, self.name)
+        return jax.random.fold_in(super().fixed_key, self.number)
 
     @property
     def key(self) -> jax.Array:
         """A random key for this step and part."""
-        return named_key(super().key, self.name)
+        return jax.random.fold_in(super().key, self.number)
 
     def input(self, port: str = "input") -> jax.Array:
         """The sum of all connections into a port, on that port's axes; zeros if there are none."""
@@ -54,9 +54,13 @@ class Part(eqx.Module):
 
     Args:
         axes: One `Axis`, several, or `()`.
+
+    Attributes:
+        responds_at_once: Whether an output may depend on what arrives at the same moment.
     """
 
     axes: Axes = eqx.field(static=True, converter=as_axes)
+    responds_at_once: ClassVar[bool] = True
 
     @property
     def shape(self) -> tuple[int, ...]:

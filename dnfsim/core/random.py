@@ -11,9 +11,9 @@ import numpy as np
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 
-def named_key(key: jax.Array, name: str) -> jax.Array:
-    """A part's own key. It goes by name, so that adding a part changes no other's noise."""
-    return jax.random.fold_in(key, zlib.crc32(name.encode()))
+def name_number(name: str) -> int:
+    """What a part folds into a key for its own. It goes by name, so that adding a part changes no other's noise."""
+    return zlib.crc32(name.encode())
 
 
 def threefry(first: Any, second: Any, a: Any, b: Any) -> tuple[Any, Any]:

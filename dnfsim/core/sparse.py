@@ -10,9 +10,9 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from dnfsim.core.axes import Axes, describe, shape_of
-from dnfsim.core.connection import Projection
-from dnfsim.core.convolution import Operator
+from dnfsim.core.connection import Projected, Projection
 from dnfsim.core.errors import ModelError
+from dnfsim.core.operators import Operator
 from dnfsim.core.parameters import Parameter, parameter
 
 _BUNDLE = 8
@@ -39,29 +39,36 @@ class RowSums:
         links = np.full((_BUNDLE, count + further.sum()), -1)
         links[place, np.where(bundle == 0, own, count + (np.cumsum(further) - further)[own] + bundle - 1)] = order
         # JAX remembers the type that it gave an array, so one that is kept must suit both precisions.
-        self._links = links.astype(np.int32)
-        self._sources = np.pad(sources, (0, 1))[self._links].astype(np.int32)
-        self._targets, self._count = np.repeat(np.arange(count, dtype=np.int32), further), count
+        self.links = links.astype(np.int32)
+        self.sources = np.pad(sources, (0, 1))[self.links].astype(np.int32)
+        self.targets, self.count = np.repeat(np.arange(count, dtype=np.int32), further), count
 
-    def weighted(self, weights: ArrayLike) -> Operator:
+    def weighted(self, weights: ArrayLike) -> "Sparse":
         """The sums as a function of the array, given a weight for each link or one for all."""
         weights = jnp.asarray(weights, dtype=float)
-        spread = jnp.where(self._links >= 0, weights[self._links] if weights.ndim else weights, 0.0)
-        parts = slice(self._count), slice(self._count, None)
-        first, further = (list(zip(self._sources[:, part], spread[:, part], strict=True)) for part in parts)
+        spread = jnp.where(self.links >= 0, weights[self.links] if weights.ndim else weights, 0.0)
+        return Sparse(self, list(spread[:, : self.count]), list(spread[:, self.count :]))
 
-        def bundled(values: jax.Array, columns: list[Any]) -> Any:
-            trailing = range(1, values.ndim)
-            return sum(take_rows(values, rows) * jnp.expand_dims(weight, trailing) for rows, weight in columns)
 
-        def sums(values: jax.Array) -> jax.Array:
-            result = bundled(values, first)
-            if not len(self._targets):
-                return result
-            more = bundled(values, further)
-            return result.at[self._targets].add(more, indices_are_sorted=True, mode="promise_in_bounds")
+class Sparse(eqx.Module):
+    """`RowSums` with their weights, by place in a bundle: of each target's first, and of the further ones."""
 
-        return sums
+    links: RowSums = eqx.field(static=True)
+    first: list[jax.Array]
+    further: list[jax.Array]
+
+    def __call__(self, values: jax.Array) -> jax.Array:
+        links, trailing = self.links, range(1, values.ndim)
+
+        def bundled(sources: np.ndarray, weights: list[jax.Array]) -> Any:
+            pairs = zip(sources, weights, strict=True)
+            return sum(take_rows(values, rows) * jnp.expand_dims(weight, trailing) for rows, weight in pairs)
+
+        result = bundled(links.sources[:, : links.count], self.first)
+        if not len(links.targets):
+            return result
+        more = bundled(links.sources[:, links.count :], self.further)
+        return result.at[links.targets].add(more, indices_are_sorted=True, mode="promise_in_bounds")
 
 
 def _as_indices(indices: Any) -> tuple[int, ...]:
@@ -88,5 +95,8 @@ class SparseWeights(Projection):
             if not sites or not 0 <= min(sites) <= max(sites) < math.prod(shape_of(axes)):
                 raise ModelError(f"its sparse weights have no links, or one beyond {describe(axes)}.")
         links = RowSums(np.array(self.sources), np.array(self.targets), math.prod(shape_of(target)))
-        sums = links.weighted(self.values)
-        return lambda values: sums(values.ravel()).reshape(shape_of(target)), target
+        return Projected(_flat_sums, source, target, links.weighted(self.values)), target
+
+
+def _flat_sums(values: jax.Array, source: Axes, target: Axes, sums: Sparse) -> jax.Array:
+    return sums(values.ravel()).reshape(shape_of(target))

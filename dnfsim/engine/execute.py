@@ -2,18 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core import foresight
 from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import Model, Moment, State
+from dnfsim.core.rows import Row, arranged, by_name, key_of, names_in, rows_of
+from dnfsim.core.schedule import kind_of, like_names, tuned
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.loop import repeat
 from dnfsim.engine.probes import View
@@ -43,9 +44,9 @@ def execute(
 
     Given `most_steps`, the run stops there, or at the protocol's event if that comes first.
     """
-    with foresight.knowing(protocol.foreseen):
-        derived = model.derive(varied)
-    signals, recorders = model.signals(), protocol.recorders
+    derived = tuned(model.derive(varied), protocol.needs)
+    signals, recorders = model.signals(), dict(protocol.recorders)
+    recorded = tuple(name for name, recorder in recorders.items() if isinstance(recorder, TimeCourse))
     adaptive, origin = isinstance(protocol.stepper, Adaptive), model.clock()[0]
 
     def elapsed(step: Any) -> jax.Array:
@@ -57,8 +58,9 @@ def execute(
             return Moment(time, time, 0.0, state, derived, None, key)
         return Moment(time, time, protocol.dt, state, derived, jax.random.fold_in(key, start.step + step), key)
 
-    def look(now: Moment, names: Iterable[str]) -> dict[str, jax.Array]:
-        return {name: recorders[name].probe(View(model, now, signals)) for name in names}
+    def look(now: Moment, keys: Collection[str]) -> dict[str, jax.Array]:
+        view = View(model, now, signals)
+        return arranged({name: Row(recorders[name].probe(view)) for key in keys for name in names_in(key)}, keys)
 
     def remember(memories: dict[str, Any], now: Moment, step: jax.Array) -> dict[str, Any]:
         return {n: recorders[n].update(memories[n], value, now.time, step) for n, value in look(now, memories).items()}
@@ -83,28 +85,35 @@ def execute(
     first = moment(0, _starting_state(model, fresh, start))
     if start.state:
         first = dataclasses.replace(first, state=model.resume(first))
-    memories = {name: recorders[name].start(value, first.time) for name, value in look(first, recorders).items()}
-    watched = {name: memories.pop(name) for name in recorders if adaptive and recorders[name].takes_any_times}
-    drift = {name: jnp.zeros_like(first.state[name]) for name in protocol.drifting}
+    first = dataclasses.replace(first, state=_stacked(first.state, model.stacked_state(derived)))
+    values = look(first, recorders)
+    # Like time courses are kept as one.
+    kinds = {n: kind_of((), v.shape, v.dtype, size=v.size) for n, v in values.items() if n in recorded}
+    kept = {key_of(names): recorders[names[0]] for names in like_names(dict.fromkeys(recorders) | kinds)}
+    recorders |= kept
+    memories = {key: kept[key].start(value, first.time) for key, value in arranged(rows_of(values), kept).items()}
+    watched = {name: memories.pop(name) for name in kept if adaptive and recorders[name].takes_any_times}
+    drift = {name: jnp.zeros_like(first.state[name]) for name in _holding(first.state, protocol.drifting)}
     begun = _Carry(Progress(first.state, drift, watched, jnp.array(True)), memories, jnp.zeros((), jnp.int32))
     end, memories, taken = repeat(body, begun, protocol.steps)
     taken = jnp.int32(protocol.steps) if most_steps is None else taken
     last = moment(taken, end.state)
-    memories, ends = remember(memories | end.watched, last, taken), look(last, recorders)
+    memories, ends = remember(memories | end.watched, last, taken), look(last, kept)
 
-    values = {name: recorder.finish(memories[name], ends[name]) for name, recorder in recorders.items()}
-    recorded = tuple(name for name, recorder in recorders.items() if isinstance(recorder, TimeCourse))
-    if protocol.rows is not None:
-        values |= {name: values[name][protocol.rows] for name in recorded}
-    valid = values_are_valid(model, protocol.solver_step)
-    view = View(model, last, signals)
+    valid, view = values_are_valid(model, protocol.solver_step), View(model, last, signals)
+    results: dict[str, jax.Array] = {}
+    for name, recorder in kept.items():
+        own = recorder.finish(memories[name], ends[name])
+        own = own[protocol.rows] if protocol.rows is not None and isinstance(recorder, TimeCourse) else own
+        own = jnp.where(valid, own, jnp.nan) if eqx.is_inexact_array(own) else own
+        results |= by_name({name: own}, axis=1)
     return Run(
-        {name: jnp.where(valid, v, jnp.nan) if eqx.is_inexact_array(v) else v for name, v in values.items()},
+        {name: results[name] for name in protocol.recorders},
         origin + start.time + protocol.times,
-        Snapshot(end.state, elapsed(taken), start.step + taken),
-        _status(valid, [end.state[name] for name in model.main_state()], end.solved),
+        Snapshot(by_name(end.state), elapsed(taken), start.step + taken),
+        _status(valid, [end.state[name] for name in _holding(end.state, model.main_state())], end.solved),
         event(last),
-        tuple((name, _axes(name, recorder, view, ends[name])) for name, recorder in recorders.items()),
+        tuple((name, _axes(name, recorder, view, values[name])) for name, recorder in protocol.recorders.items()),
         recorded,
     )
 
@@ -130,6 +139,17 @@ def _starting_state(model: Model, fresh: State, start: Snapshot) -> State:
             )
         state[name] = jnp.broadcast_to(value, state[name].shape).astype(state[name].dtype)
     return state
+
+
+def _stacked(state: State, stacks: Iterable[Sequence[str]]) -> State:
+    keys = {name: key_of(names) for names in stacks if names[0] in state for name in names}
+    return arranged(rows_of(state), dict.fromkeys(keys.get(name, name) for name in state))
+
+
+def _holding(state: State, names: Iterable[str]) -> list[str]:
+    """The arrays that have any of these."""
+    wanted = set(names)
+    return [key for key in state if not wanted.isdisjoint(names_in(key))]
 
 
 def _status(valid: jax.Array, arrays: list[jax.Array], solved: jax.Array) -> jax.Array:

@@ -1,4 +1,4 @@
-"""Handing a tree to a compiled program. A small model's single numbers travel as one array, which is far quicker."""
+"""Handing a tree to a compiled program. A model's single numbers travel as one array, which is far quicker."""
 
 import collections
 import functools
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.parameters import in_working_precision, working_type
@@ -15,7 +16,6 @@ from dnfsim.core.parameters import in_working_precision, working_type
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _CONTAINERS = (type(None), tuple, list, dict, collections.OrderedDict)
 _SINGLE, _ARRAY = object(), object()
-_MOST_LEAVES = 200  # beyond this, taking the array apart again slows the compiler down
 
 
 class Layout(NamedTuple):
@@ -44,10 +44,10 @@ def pack(tree: Any) -> Packed:
     singles, arrays, places, closed = [], [], [], _has_closed_nodes(structure)
     for leaf in leaves:
         single = leaf.ndim == 0 and leaf.dtype.kind == "f" if type(leaf) is np.ndarray else isinstance(leaf, float)
-        if single and len(leaves) <= _MOST_LEAVES:
+        if single:
             singles.append(leaf)
             places.append(_SINGLE)
-        elif single or eqx.is_array(leaf):
+        elif eqx.is_array(leaf):
             arrays.append(leaf)
             places.append(_ARRAY)
         else:
@@ -67,7 +67,7 @@ def unpack(layout: Layout, numbers: Any) -> Any:
     """The tree again."""
     if layout.structure is None:
         return tuple(map(unpack, layout.leaves, numbers))
-    singles, arrays = map(iter, numbers)
+    singles, arrays = iter(jnp.unstack(numbers[0]) if len(numbers[0]) else ()), iter(numbers[1])
     leaves = [next(singles) if p is _SINGLE else next(arrays) if p is _ARRAY else p for p in layout.leaves]
     return jax.tree.unflatten(layout.structure, leaves)
 

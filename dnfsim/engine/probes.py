@@ -43,7 +43,7 @@ class View:
         return self._observe(name)
 
     def _observe(self, name: str) -> jax.Array:
-        return self._model.observe(self._now, name)
+        return type(self._model).observe(self._model, self._now, name)  # binding a method walks the whole model
 
 
 class Probe(eqx.Module):

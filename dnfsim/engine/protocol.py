@@ -16,6 +16,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import DiscreteModel, Model, require_model
 from dnfsim.core.parameters import working_type
+from dnfsim.core.schedule import Needs
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.devices import state_shapes
 from dnfsim.engine.own_probes import with_functions_traced
@@ -43,7 +44,7 @@ class Protocol(eqx.Module):
         rows: For each of those, its row in a `TimeCourse`; `None` if they are in order already.
         until: If given, the run stops as soon as any of this probe's values is above 0.
         drifting: The arrays of the state that keep what rounding loses of their changes: see `Progress`.
-        foreseen: What a survey of all the runs has found, if there was one: see `core/foresight.py`.
+        needs: What a survey of all the runs has found, if there was one.
     """
 
     stepper: Stepper
@@ -55,7 +56,7 @@ class Protocol(eqx.Module):
     steps: int = eqx.field(static=True)
     dt: float = eqx.field(static=True)
     drifting: tuple[str, ...] = eqx.field(static=True)
-    foreseen: tuple[int, ...] = eqx.field(static=True, default=())
+    needs: Needs = eqx.field(static=True, default=())
 
     @property
     def solver_step(self) -> float:

@@ -1,12 +1,14 @@
 """From a user's choice of solver to a stepper."""
 
+from typing import Any
+
 import diffrax
 import equinox as eqx
 
 from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.core.model import DiscreteModel, Flow, Model, Moment, State
 from dnfsim.engine.adaptive import Adaptive
-from dnfsim.engine.steppers import FixedStep, Stepper, Update, require_ordinary
+from dnfsim.engine.steppers import FixedStep, Progress, Stepper, Update, require_ordinary
 
 Solver = str | Adaptive | diffrax.AbstractSolver
 
@@ -32,6 +34,12 @@ def stepper_for(model: Model, solver: Solver | None) -> Stepper:
     if isinstance(chosen, diffrax.AbstractImplicitSolver):
         raise ModelError(f"{type(chosen).__name__} is implicit, so it needs a tolerance. Pass Adaptive(solver).")
     return FixedStep(_with_bounded_stages(chosen))
+
+
+def euler_step(model: Flow, now: Moment) -> State:
+    """The next state, for a discrete model that is made of a flow."""
+    unwatched: Any = None
+    return _NAMED["euler"].advance(model, now, now.time + now.dt, Progress(now.state, {}, {}, True), unwatched).state
 
 
 def _with_bounded_stages(solver: diffrax.AbstractSolver) -> diffrax.AbstractSolver:

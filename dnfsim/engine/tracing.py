@@ -92,7 +92,9 @@ def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
 
 def _unpacking(function: Callable[..., Any], layout: Layout) -> Callable[..., Any]:
     def run(_: list[Any], numbers: Any, *rest: Any) -> Any:
-        return function(unpack(layout, numbers), *rest)
+        # An accelerator would round a user's own products to TF32 or bfloat16.
+        with jax.default_matmul_precision(jax.config.values["jax_default_matmul_precision"] or "highest"):
+            return function(unpack(layout, numbers), *rest)
 
     run.__name__ = function.__name__
     return run

@@ -2,15 +2,16 @@
 
 import abc
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes
-from dnfsim.core.convolution import Kernel, Operator
+from dnfsim.core.convolution import Kernel
 from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.operators import Operator, Total
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
@@ -29,8 +30,8 @@ _OUTPUT_FUNCTIONS: dict[str, Callable[[jax.Array, Parameter], jax.Array]] = {
 
 
 class _Derived(NamedTuple):
-    lateral: Operator
-    sample: Callable[[jax.Array], jax.Array] | None
+    lateral: Operator | None
+    sample: Operator | None
     speed: jax.Array
     resting_level: jax.Array
     beta: jax.Array
@@ -46,9 +47,10 @@ class Amari(Part):
         static=True, default="sigmoid", kw_only=True
     )
     noise: Noise | None = eqx.field(default=None, kw_only=True)
+    responds_at_once: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def lateral(self, varied: frozenset[str]) -> Operator:
+    def lateral(self, varied: frozenset[str]) -> Operator | None:
         """The part's input to itself, as a function of `g(u)`."""
 
     def derive(self, varied: frozenset[str]) -> _Derived:
@@ -80,7 +82,9 @@ class Amari(Part):
         return {"output": self.axes, "rest": self.axes if self.resting_level.ndim else ()}
 
     def rate(self, now: PartMoment) -> jax.Array:
-        drive = now.derived.resting_level + now.input() + now.derived.lateral(self.firing(now))
+        drive = now.derived.resting_level + now.input()
+        if now.derived.lateral is not None:
+            drive += now.derived.lateral(self.firing(now))
         return (drive - now.state) * now.derived.speed
 
     def draw_noise(self, now: PartMoment) -> jax.Array | None:
@@ -106,9 +110,9 @@ class Field(Amari):
 
     kernel: Kernel | None = eqx.field(default=None, kw_only=True)
 
-    def lateral(self, varied: frozenset[str]) -> Operator:
+    def lateral(self, varied: frozenset[str]) -> Operator | None:
         if self.kernel is None:
-            return jnp.zeros_like
+            return None
         if not isinstance(self.kernel, Kernel):
             raise ModelError("kernel is not a Kernel. For an array of weights, pass FreeKernel(weights).")
         return self.kernel.operator(self.axes, bool(below(varied, "kernel")))
@@ -125,4 +129,4 @@ class Node(Amari):
     self_excitation: Parameter = parameter(0.0, kw_only=True)
 
     def lateral(self, varied: frozenset[str]) -> Operator:
-        return lambda firing: self.self_excitation * firing
+        return Total(self.self_excitation, None)

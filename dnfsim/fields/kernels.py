@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core import convolution
-from dnfsim.core.axes import Axes, describe
-from dnfsim.core.convolution import Kernel, Operator, Term
+from dnfsim.core.axes import Axes, cell_size, describe
+from dnfsim.core.convolution import Kernel, Separable, Term
 from dnfsim.core.errors import ModelError
+from dnfsim.core.operators import Operator, Total
 from dnfsim.core.parameters import Parameter, parameter
 
 
@@ -35,7 +36,7 @@ def _gaussians(
 ) -> Operator:
     dimensions = kernel.dimensions(axes)
     terms = [gaussian_term(weight, width, tuple(axes[i] for i in dimensions)) for weight, width in pairs]
-    return convolution.separable(terms, uniform, axes, dimensions, per_run)
+    return Separable(terms, uniform, axes, dimensions, per_run)
 
 
 class GaussKernel(Kernel):
@@ -92,8 +93,8 @@ class GlobalKernel(Kernel):
     excitation: Parameter = parameter(0.0)
 
     def operator(self, axes: Axes, per_run: bool) -> Operator:
-        total = convolution.total(axes, self.dimensions(axes))
-        return lambda values: self.excitation * values - self.global_inhibition * total(values)
+        dimensions = self.dimensions(axes)
+        return Total(self.excitation, -self.global_inhibition * cell_size(axes[i] for i in dimensions), dimensions)
 
 
 class FreeKernel(Kernel):

@@ -1,7 +1,7 @@
 """Memory on a slower time scale than activation: traces and Hebbian weights."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import equinox as eqx
 import jax
@@ -34,6 +34,7 @@ class MemoryTrace(Part):
 
     tau_build: Parameter = parameter(100.0, "time constant")
     tau_decay: Parameter = parameter(1000.0, "time constant")
+    responds_at_once: ClassVar[bool] = False
 
     def is_memory(self) -> bool:
         return True

@@ -1,14 +1,14 @@
 """Noise for fields and nodes."""
 
-import functools
-from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core import convolution
 from dnfsim.core.axes import Axes, Names, as_names, locate, shape_of
+from dnfsim.core.convolution import Separable, Term
+from dnfsim.core.operators import Operator
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.random import normal
 from dnfsim.fields.kernels import gaussian_term
@@ -31,17 +31,24 @@ class Noise(eqx.Module):
     width: Parameter = parameter(None, "non-negative")
     over: Names = eqx.field(static=True, default=(), converter=as_names)
 
-    def sampler(self, axes: Axes, per_run: bool) -> Callable[[jax.Array], jax.Array]:
-        """A function from a key to one draw on `axes`."""
-        shape = shape_of(axes)
+    def sampler(self, axes: Axes, per_run: bool) -> "Sampler":
+        """For a part on these axes."""
         if self.width is None:
-            return lambda key: self.strength * normal(key, shape)
+            return Sampler(self.strength, None, shape_of(axes))
         dimensions = locate(axes, self.over or as_names(axes))
         term = gaussian_term(1.0, self.width, tuple(axes[i] for i in dimensions))
-        convolve = functools.partial(
-            convolution.separable, uniform=None, axes=axes, dimensions=dimensions, per_run=per_run
-        )
-        smooth = convolve([term])
-        variance = convolve([convolution.Term(1.0, [taps**2 for taps in term.taps])])(jnp.ones(shape))
-        scale = self.strength / jnp.sqrt(variance)
-        return lambda key: scale * smooth(normal(key, shape))
+        squared = Term(1.0, [taps**2 for taps in term.taps])
+        smooth, sum_squares = (Separable([own], None, axes, dimensions, per_run) for own in (term, squared))
+        return Sampler(self.strength / jnp.sqrt(sum_squares(jnp.ones(shape_of(axes)))), smooth, shape_of(axes))
+
+
+class Sampler(eqx.Module):
+    """From a key to one draw."""
+
+    scale: Any
+    smooth: Operator | None
+    shape: tuple[int, ...] = eqx.field(static=True)
+
+    def __call__(self, key: jax.Array) -> jax.Array:
+        draws = normal(key, self.shape)
+        return self.scale * (self.smooth(draws) if self.smooth else draws)

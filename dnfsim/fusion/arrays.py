@@ -1,5 +1,6 @@
 """NumPy-like operations on the graph's arrays."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -147,8 +148,24 @@ def concatenate(pieces: Sequence[Array], along: int) -> Array:
 
 
 def stack(pieces: Sequence[Array], along: int) -> Array:
-    """Like NumPy's."""
-    return concatenate([reshape(each, (*each.shape[:along], 1, *each.shape[along:])) for each in pieces], along)
+    """Like NumPy's. Neighbours that are slices of one node are read from it together."""
+    alike = itertools.groupby(pieces, lambda each: (each.node, [index.terms for index in each.index]))
+    return concatenate([_slices(list(own), along) for _, own in alike], along)
+
+
+def _slices(pieces: Sequence[Array], along: int) -> Array:
+    """Views that differ only in where they start, along a new axis."""
+    first, count = pieces[0], len(pieces)
+    shape = (*first.shape[:along], count, *first.shape[along:])
+    place, shifts = list(composed(first.index, _replaced(identity(len(shape)), along))), []
+    for own in range(len(place)):
+        starts = np.array([each.index[own].constant for each in pieces], INT) - first.index[own].constant
+        if count > 1 and np.array_equal(starts, starts[1] * np.arange(count)):
+            place[own] += axis(along) * starts[1]
+        elif count > 1:
+            shifts.append(constant(starts).view(shape, [axis(along)]))
+            place[own] += axis(-len(shifts))
+    return gather(first.node.whole, shape, place, shifts)
 
 
 def pad(array: Array, filling: Array, edges: Sequence[Sequence[int]]) -> Array:

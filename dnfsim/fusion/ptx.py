@@ -1,6 +1,7 @@
 """From the launches' text to PTX, which NVIDIA's driver compiles for the card that it has."""
 
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -58,14 +59,23 @@ def ptx_for(launches: Sequence[Launch]) -> bytes:
     return native.kept("".join(texts), _TARGET, _compiled)
 
 
+def _libdevice() -> Path:
+    """NVIDIA's library of functions: from its wheel, or from a CUDA toolkit that is installed."""
+    from cuda.pathfinder import BitcodeLibNotFoundError, find_bitcode_lib
+
+    try:
+        return Path(find_bitcode_lib("device"))
+    except BitcodeLibNotFoundError:
+        toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+        return toolkit / "nvvm/libdevice/libdevice.10.bc"
+
+
 def _compiled(text: str, target: Target) -> bytes:
     machine, context = native.machine_for(target), llvm.create_context()
     with llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         if re.search(r"call \w+ @__nv_", text):
-            from cuda.pathfinder import find_bitcode_lib
-
-            library = llvm.parse_bitcode(Path(find_bitcode_lib("device")).read_bytes(), context)
+            library = llvm.parse_bitcode(_libdevice().read_bytes(), context)
             library.triple, library.data_layout = module.triple, module.data_layout
             module.link_in(library)
         for each in (*module.functions, *module.global_variables):

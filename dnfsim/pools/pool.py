@@ -1,8 +1,8 @@
 """Interactive-activation pools."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.axes import Axes, Names, as_names, describe, locate
-from dnfsim.core.convolution import Operator
 from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.gain import Gain
+from dnfsim.core.operators import Operator, Total
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.random import normal
-from dnfsim.core.sparse import RowSums, take_rows
-from dnfsim.core.switch import scaled
+from dnfsim.core.sparse import RowSums, Sparse, take_rows
 
 _RULES = ("standard", "grossberg")
 
@@ -24,7 +24,15 @@ _RULES = ("standard", "grossberg")
 class _Derived(NamedTuple):
     rest: jax.Array
     total: Operator | None
-    noise: Callable[[Callable[[], jax.Array]], jax.Array] | None
+    noise: Gain | None
+
+
+class _GroupTotals(eqx.Module):
+    sums: Sparse
+    groups: tuple[int, ...] = eqx.field(static=True)
+
+    def __call__(self, output: jax.Array) -> jax.Array:
+        return take_rows(self.sums(output), np.array(self.groups))
 
 
 def clip(values: jax.Array, minimum: Parameter, maximum: Parameter) -> jax.Array:
@@ -79,12 +87,13 @@ class Pool(Part):
     noise: Parameter = parameter(None, "non-negative")
     rule: Literal["standard", "grossberg"] = eqx.field(static=True, default="standard")
     tau: Parameter = parameter(1.0, "time constant")
+    responds_at_once: ClassVar[bool] = False
 
     def derive(self, varied: frozenset[str]) -> _Derived:
         if self.rule not in _RULES:
             raise ModelError(f"there is no rule {self.rule!r}. {suggestion(self.rule, _RULES)}")
         total = None if self.inhibition is None else self._pooling()
-        return _Derived(self._resting_level(), total, None if self.noise is None else scaled(self.noise))
+        return _Derived(self._resting_level(), total, None if self.noise is None else Gain(self.noise))
 
     def _resting_level(self) -> jax.Array:
         if (self.scores is None) != (self.score_gain is None):
@@ -98,9 +107,8 @@ class Pool(Part):
                 raise ModelError(f"it has {len(self.groups)} groups for {describe(self.axes)}. Give one for each unit.")
             groups = np.array(self.groups)
             sums = RowSums(np.arange(len(groups)), groups, groups.max() + 1).weighted(1.0)
-            return lambda output: take_rows(sums(output), groups)
-        dimensions = locate(self.axes, self.within or as_names(self.axes))
-        return lambda output: output.sum(dimensions, keepdims=True)
+            return _GroupTotals(sums, self.groups)
+        return Total(None, 1.0, locate(self.axes, self.within or as_names(self.axes)))
 
     def initial_state(self) -> jax.Array:
         return self._resting_level()

@@ -21,7 +21,7 @@ from dnfsim.engine.solvers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
 from dnfsim.sweeping.sensitivity import Sensitivity
-from dnfsim.sweeping.survey import with_foresight
+from dnfsim.sweeping.survey import surveyed
 
 Row = tuple[dict[str, jax.Array], jax.Array]
 
@@ -90,10 +90,10 @@ def sweep(
     recorded_at = model.clock()[0] + np.asarray(batch.start.time) + protocol.times
     frame = frame_of(shapes, runs, recorded_at, streamed=store is not None)
 
-    def surveyed() -> RowProgram:
-        return program if sensitivities else RowProgram(_one_run, with_foresight(batch, runs, run, chosen), chosen)
+    def tuned() -> RowProgram:
+        return program if sensitivities else RowProgram(_one_run, surveyed(batch, runs, run, chosen), chosen)
 
-    job = Job(program, runs.rows, runs.lists, run._replace(result=result_size(shapes)), chunk_size, frame, surveyed)
+    job = Job(program, runs.rows, runs.lists, run._replace(result=result_size(shapes)), chunk_size, frame, tuned)
     return job.collect(store, "sweep", progress)
 
 

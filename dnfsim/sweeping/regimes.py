@@ -26,7 +26,7 @@ from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
-from dnfsim.sweeping.survey import with_foresight
+from dnfsim.sweeping.survey import surveyed
 
 REGIMES = ("no peak", "input-driven", "self-sustained", "selective", "active at rest", "failed")
 
@@ -104,10 +104,10 @@ def regime_map(
     frame = frame_of(program.shapes(runs.rows), runs, protocol.times, streamed=False)
     run = footprint(model).times(len(inputs) + 2)
 
-    def surveyed() -> RowProgram:
-        return RowProgram(_tests, dataclasses.replace(trials, batch=with_foresight(batch, runs, run, chosen)), chosen)
+    def tuned() -> RowProgram:
+        return RowProgram(_tests, dataclasses.replace(trials, batch=surveyed(batch, runs, run, chosen)), chosen)
 
-    job = Job(program, runs.rows, runs.lists, run, chunk_size, frame, surveyed)
+    job = Job(program, runs.rows, runs.lists, run, chunk_size, frame, tuned)
     data = job.collect(store, "regimes", progress).load()
     return data.assign(regime=regimes_in(data))
 

@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core import foresight, paths
+from dnfsim.core import paths
 from dnfsim.core.model import Model
+from dnfsim.core.schedule import needs_of
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.chunks import RowProgram
@@ -19,25 +19,23 @@ _LEAST_WORK = 2**24
 """Numbers of state times steps times runs, from which a survey saves more than it costs."""
 
 
-def with_foresight(batch: Batch, runs: Grid, run: Footprint, backend: Backend) -> Batch:
+def surveyed(batch: Batch, runs: Grid, run: Footprint, backend: Backend) -> Batch:
     """A large batch without the frequencies that no kernel needs, or the terms whose gain is always 0."""
     if runs.count * batch.protocol.steps * run.state < _LEAST_WORK:
         return batch
-    program, repeats = RowProgram(_answers, batch.model, backend), runs.sizes.get("repeat", 1)
+    program, repeats = RowProgram(_needs, batch.model, backend), runs.sizes.get("repeat", 1)
 
     def rows(points: np.ndarray) -> Any:
         return runs.rows(points * repeats)
 
-    needed = np.zeros(program.shapes(rows).shape, int)
-    if needed.size:
+    needed = {path: np.zeros(own.shape, int) for path, own in program.shapes(rows).items()}
+    if needed:
         points = runs.count // repeats
         for chunk in program.chunks(rows, points, program.chunk_size(rows, points, run)):
-            needed = np.maximum(needed, chunk.max(0))
-    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, foreseen=tuple(needed.tolist())))
+            needed = {path: np.maximum(most, chunk[path].max(0)) for path, most in needed.items()}
+    needs = tuple((path, tuple(most.tolist())) for path, most in needed.items())
+    return dataclasses.replace(batch, protocol=dataclasses.replace(batch.protocol, needs=needs))
 
 
-def _answers(model: Model, row: Any) -> jax.Array:
-    needs: list[jax.Array] = []
-    with foresight.survey(needs):
-        paths.replace(model, row[0]).derive(frozenset(row[0]))
-    return jnp.array(needs, int)
+def _needs(model: Model, row: Any) -> dict[str, jax.Array]:
+    return needs_of(paths.replace(model, row[0]).derive(frozenset(row[0])))

@@ -1,8 +1,11 @@
 """A cosivina architecture as a discrete model: its elements update one after another, in place."""
 
+import collections
+import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -14,17 +17,36 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, blame
 from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.paths import below
-from dnfsim.core.random import named_key, normal
+from dnfsim.core.random import normal
+from dnfsim.core.rows import Row, arranged, by_name, key_of, rows_of, together, totals
+from dnfsim.core.schedule import Stack, kind_of, levels, like_names
 from dnfsim.formats.cosivina.clock import window_steps
-from dnfsim.formats.cosivina.element import Element, Shape, Source, Step
+from dnfsim.formats.cosivina.element import Components, Element, Shape, Source, Step
 from dnfsim.formats.cosivina.sources import NormalNoise
 from dnfsim.formats.cosivina.wiring import Wiring, wire
 
+_TRIGGERS = "/parameters"
 
-class _Derived(NamedTuple):
-    wiring: Wiring
-    own: dict[str, Any]
-    constants: dict[Source, jax.Array]
+
+class _Derived(eqx.Module):
+    """`stacks` is the schedule, and `constants` has each stack's components that no update changes."""
+
+    wiring: Wiring = eqx.field(static=True)
+    stacks: dict[str, Stack]
+    constants: dict[str, Components]
+
+    def constant_rows(self) -> dict[Source, Row]:
+        stacks = [(self.stacks[key], own) for key, own in self.constants.items()]
+        return {source: row for stack, own in stacks for source, row in _rows(stack, own).items()}
+
+    def some(self, labels: Container[str]) -> Iterator[Stack]:
+        """Those parts of the stacks that have these labels."""
+        chosen = ((stack, [name for name in stack.names if name in labels]) for stack in self.stacks.values())
+        return (stack.only(names) for stack, names in chosen if names)
+
+
+def _rows(stack: Stack, components: Components) -> dict[Source, Row]:
+    return {(label, name): row for name, own in components.items() for label, row in stack.rows(own).items()}
 
 
 def _name(source: Source) -> str:
@@ -33,6 +55,16 @@ def _name(source: Source) -> str:
 
 def _previous(source: Source) -> str:
     return f"{source[0]}/previous {source[1]}"
+
+
+@functools.lru_cache(maxsize=8)
+def _wiring(structure: Any, shapes: tuple[tuple[int, ...], ...], order: tuple[str, ...]) -> Wiring:
+    elements = jax.tree.unflatten(structure, [np.broadcast_to(0.0, shape) for shape in shapes])
+    return wire({label: elements[label] for label in order})
+
+
+def _triggers(element: Element) -> jax.Array:
+    return jnp.concatenate([jnp.ravel(getattr(element, name)) for name in element.refreshed_by])
 
 
 def shaped(values: Any, shape: Shape) -> jax.Array:
@@ -73,7 +105,8 @@ class Architecture(DiscreteModel):
 
     def wiring(self) -> Wiring:
         """Shapes, axes and what is stored."""
-        return wire(self.ordered())
+        leaves, structure = jax.tree.flatten(self.elements)
+        return _wiring(structure, tuple(map(np.shape, leaves)), self.order)
 
     def clock(self) -> tuple[float, float]:
         return self.tZero, self.deltaT
@@ -108,94 +141,139 @@ class Architecture(DiscreteModel):
         return mains | {_name(source): axes[shape] for source, shape in wiring.shapes.items()}
 
     def initial_state(self) -> State:
-        wiring = self.wiring()
-        state = {_name(source): self._initial(source, wiring) for source in wiring.stored}
-        state |= {_previous(source): self._initial(source, wiring) for source in wiring.delayed}
-        return state | {f"{label}/parameters": self._triggers(label) for label in self._refreshable(wiring)}
+        wiring, kept = self.wiring(), collections.defaultdict[str, dict[str, tuple[str, Shape]]](dict)
+        for name_of, sources in ((_name, wiring.stored), (_previous, wiring.delayed)):
+            for label, component in sources:
+                kept[label][name_of(("", component))] = component, wiring.shapes[label, component]
+
+        def initial(own: dict[str, tuple[str, Shape]], element: Element, *_: Any) -> State:
+            values = element.initial()
+            state = {
+                key: shaped(values.get(name, 0.0), element.stored_shape(shape)) for key, (name, shape) in own.items()
+            }
+            return state | ({_TRIGGERS: _triggers(element)} if element.refreshed_by else {})
+
+        found: State = {}
+        kinds = {label: kind_of(self.elements[label].unwired(), *own.items()) for label, own in kept.items()}
+        for stack in (Stack.of(self.elements, labels) for labels in like_names(kinds)):
+            made = stack.map(functools.partial(initial, kept[stack.names[0]]))
+            found |= {key_of(label + key for label in stack.names): values for key, values in made.items()}
+        return by_name(found)
 
     def derive(self, varied: frozenset[str]) -> _Derived:
-        wiring, own, constants = self.wiring(), {}, {}
+        wiring, stacks, constants = self.wiring(), collections.OrderedDict[str, Stack](), {}
+        for labels in self._schedule(wiring, varied):
+            label, first = labels[0], self.elements[labels[0]]
+            given = [wiring.shapes[source] for source in first.inputs], below(varied, label)
+
+            def fixed(element: Element, derived: Any, _: Any, label: str = label) -> Components:
+                return {name: shaped(v, wiring.shapes[label, name]) for name, v in element.constants(derived).items()}
+
+            with blame(label, first):
+                stack = Stack.of(self.elements, labels).deriving(operator.methodcaller("derive", *given))
+                stacks[stack.key], constants[stack.key] = stack, stack.map(fixed)
+        return _Derived(wiring, stacks, constants)
+
+    def _schedule(self, wiring: Wiring, varied: frozenset[str]) -> list[list[str]]:
+        """An element waits only for the earlier ones that it reads."""
+        kinds: dict[str, Hashable] = {}
+        sources: dict[str, list[str]] = {}
         for label, element in self.ordered().items():
-            with blame(label, element):
-                own[label] = element.derive([wiring.shapes[s] for s in element.inputs], below(varied, label))
-                for name, values in element.constants(own[label]).items():
-                    constants[label, name] = shaped(values, wiring.shapes[label, name])
-        return _Derived(wiring, own, constants)
+            changing = (source for source, name in element.inputs if name not in self.elements[source].constant_names())
+            sources[label] = [source for source in changing if source in kinds]
+            made = [wiring.shapes[label, name] for name in element.declared()]
+            read = [] if element.most_inputs is None else [wiring.shapes[source] for source in element.inputs]
+            size = max(map(math.prod, made + read))
+            kinds[label] = kind_of(element.unwired(), below(varied, label), *made, *read, size=size)
+        return levels(kinds, sources)
+
+    def stacked_state(self, derived: _Derived) -> list[Sequence[str]]:
+        first = {label: stack.names[0] for stack in derived.stacks.values() for label in stack.names}
+        stacks = collections.defaultdict(list)
+        for name_of, sources in ((_name, derived.wiring.stored), (_previous, derived.wiring.delayed)):
+            for source in sorted(sources, key=lambda source: self.order.index(source[0])):
+                stacks[name_of((first[source[0]], source[1]))].append(name_of(source))
+        return list(stacks.values())
 
     def step(self, now: Moment) -> State:
-        wiring = now.derived.wiring
-        values = now.derived.constants | {source: now.state[_name(source)] for source in wiring.stored}
-        number = self._steps_taken(now) + 1
-        for label in self.order:
-            values |= self._update(label, values.__getitem__, now, number)
-        previous = {_previous(source): now.state[_name(source)] for source in wiring.delayed}
-        return now.state | previous | {_name(source): values[source] for source in wiring.stored}
+        wiring, state, (before, number) = now.derived.wiring, rows_of(now.state), self._last_step(now)
+        after = dict(before)
+        read, update = self._in_order(before, after), self._update
+        for stack in now.derived.stacks.values():
+            after |= update(stack, read, now, number + 1)
+        state |= {_previous(source): before[source] for source in wiring.delayed}
+        return arranged(state | {_name(source): after[source] for source in wiring.stored}, now.state)
 
     def observe(self, now: Moment, name: str) -> jax.Array:
         label, _, component = name.rpartition("/")
-        wiring, number = now.derived.wiring, self._steps_taken(now)
+        wiring, state, (values, number) = now.derived.wiring, rows_of(now.state), self._last_step(now)
         wanted = (label, component) if (label, component) in wiring.shapes else (name, self.elements[name].main)
-        values = now.derived.constants | {source: now.state[_name(source)] for source in wiring.stored}
 
-        def current(source: Source) -> jax.Array:
+        def as_it_was_read(label: str, source: Source) -> Row:
+            late = self.order.index(source[0]) >= self.order.index(label) and source in wiring.delayed
+            return state[_previous(source)] if late else current(source)
+
+        def current(source: Source) -> Row:
             if source not in values:
-                earlier = self.order[: self.order.index(source[0])]
-
-                def as_it_was_read(s: Source) -> jax.Array:
-                    return current(s) if s[0] in earlier or s in now.derived.constants else now.state[_previous(s)]
-
-                again = self._update(source[0], as_it_was_read, now, number)[source]
-                values[source] = jnp.where(number > 0, again, self._initial(source, wiring))
+                (stack,) = now.derived.some([source[0]])
+                again = self._update(stack, as_it_was_read, now, number)[source].value
+                values[source] = Row(jnp.where(number > 0, again, self._initial(source, wiring)))
             return values[source]
 
-        return shaped(current(wanted), wiring.shapes[wanted])
+        return shaped(current(wanted).value, wiring.shapes[wanted])
 
     def resume(self, now: Moment) -> State:
         """cosivina updates a kernel or timed stimulus at once when its shape changes."""
-        wiring, state, number = now.derived.wiring, dict(now.state), self._steps_taken(now)
+        wiring, state, (values, number) = now.derived.wiring, rows_of(now.state), self._last_step(now)
+        read, stored = self._in_order(dict(values), values), set(wiring.stored)
+        for stack in now.derived.some({label for label, _ in stored if self.elements[label].refreshed_by}):
+            triggers = stack.map(lambda element, *_: _triggers(element))
+            changed = jnp.any(together([state[label + _TRIGGERS] for label in stack.names]) != triggers, -1)
+            state |= {label + _TRIGGERS: row for label, row in stack.rows(triggers).items()}
+            for source, row in self._update(stack, read, now, number).items():
+                if source in stored:
+                    chosen = jnp.where(stack.rows(changed)[source[0]].value, row.value, values[source].value)
+                    values[source] = state[_name(source)] = Row(chosen)
+        return arranged(state, now.state)
 
-        def current(source: Source) -> jax.Array:
-            return state[_name(source)] if source in wiring.stored else now.derived.constants[source]
+    def _in_order(self, before: dict[Source, Row], after: dict[Source, Row]) -> Callable[[str, Source], Row]:
+        """An element reads those before it as they are now, and any other as it was."""
+        place = {label: i for i, label in enumerate(self.order)}
+        return lambda label, source: (after if place[source[0]] < place[label] else before)[source]
 
-        for label in self._refreshable(wiring):
-            changed = jnp.any(state[f"{label}/parameters"] != self._triggers(label))
-            state[f"{label}/parameters"] = self._triggers(label)
-            for source, values in self._update(label, current, now, number).items():
-                if source in wiring.stored:
-                    state[_name(source)] = jnp.where(changed, values, state[_name(source)])
-        return state
-
-    def _steps_taken(self, now: Moment) -> jax.Array:
-        return jnp.round((now.time - self.tZero) / self.deltaT)
+    def _last_step(self, now: Moment) -> tuple[dict[Source, Row], jax.Array]:
+        """The components that are constant or stored, and the number of steps so far."""
+        state = rows_of(now.state)
+        stored = {source: state[_name(source)] for source in now.derived.wiring.stored}
+        return now.derived.constant_rows() | stored, jnp.round((now.time - self.tZero) / self.deltaT)
 
     def _initial(self, source: Source, wiring: Wiring) -> jax.Array:
         element = self.elements[source[0]]
         return shaped(element.initial().get(source[1], 0.0), element.stored_shape(wiring.shapes[source]))
 
-    def _refreshable(self, wiring: Wiring) -> list[str]:
-        stored = {label for label, _ in wiring.stored}
-        return [label for label in self.order if label in stored and self.elements[label].refreshed_by]
-
-    def _triggers(self, label: str) -> jax.Array:
-        element = self.elements[label]
-        return jnp.concatenate([jnp.ravel(getattr(element, name)) for name in element.refreshed_by])
-
     def _update(
-        self, label: str, read: Callable[[Source], jax.Array], now: Moment, number: jax.Array
-    ) -> Mapping[Source, jax.Array]:
-        """One element's components after its update in the step with that number."""
-        element = self.elements[label]
+        self, stack: Stack, read: Callable[[str, Source], Row], now: Moment, number: jax.Array
+    ) -> dict[Source, Row]:
+        """A stack's components after its update in the step with that number. `read` takes a label and its input."""
+        label, first, shapes = stack.names[0], stack.module, now.derived.wiring.shapes
 
         def within(windows: jax.Array) -> jax.Array:
             first, last = window_steps(windows, self.tZero, self.deltaT)
             return ((first <= number) & (number <= last)).astype(float)
 
-        def noise(shape: Shape) -> jax.Array:
-            return normal(named_key(now.key, label), shape) / math.sqrt(self.deltaT)
+        def update(element: Element, derived: Any, key_number: Any, inputs: Any, own: Components) -> Components:
+            def noise(shape: Shape) -> jax.Array:
+                return normal(jax.random.fold_in(now.key, key_number), shape) / math.sqrt(self.deltaT)
 
-        own = {name: now.state[_name((label, name))] for name in element.persistent}
-        shapes = now.derived.wiring.shapes
-        inputs = [shaped(read(source), shapes[source]) for source in element.inputs]
-        with blame(label, element):
-            updated = element.update(Step(inputs, own, now.derived.own[label], self.deltaT, within, noise))
-            return {(label, name): shaped(v, element.stored_shape(shapes[label, name])) for name, v in updated.items()}
+            updated = element.update(Step(inputs, own, derived, self.deltaT, within, noise))
+            return {name: shaped(v, element.stored_shape(shapes[label, name])) for name, v in updated.items()}
+
+        given = [[read(name, source) for source in self.elements[name].inputs] for name in stack.names]
+        if first.most_inputs is None and stack.names[1:]:  # it adds its inputs up, however many they are
+            inputs = [totals(given, shapes[label, first.main])]
+        else:
+            columns = zip(zip(*given, strict=True), self.elements[label].inputs, strict=True)
+            inputs = [together([row.spread(shapes[source]) for row in rows]) for rows, source in columns]
+        own = {name: together([read(each, (each, name)) for each in stack.names]) for name in first.persistent}
+        with blame(label, first):
+            return _rows(stack, stack.map(update, inputs, own))

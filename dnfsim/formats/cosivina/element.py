@@ -1,5 +1,6 @@
 """What all cosivina elements have in common. Every value is a matrix, and parameters keep cosivina's names."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -73,6 +74,12 @@ class Element(eqx.Module):
     is_memory: ClassVar[bool] = False
     pointwise: ClassVar[bool] = False
     refreshed_by: ClassVar[tuple[str, ...]] = ()
+
+    def unwired(self) -> "Element":
+        """A copy with no inputs."""
+        copied = copy.copy(self)
+        object.__setattr__(copied, "inputs", ())
+        return copied
 
     def declared(self) -> dict[str, Shape]:
         """The shape of each component before the first update."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from dnfsim.core import convolution
 from dnfsim.core.axes import Axis
-from dnfsim.core.convolution import Operator, Term
+from dnfsim.core.convolution import Separable, Term
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.formats.cosivina.arithmetic import all_sums, sum_shapes
@@ -52,7 +52,7 @@ class _Kernel(Element):
         taps = taps / taps.sum() if self.normalized else taps
         return taps if axis == declared else convolution.placed(taps, offsets, axis)
 
-    def derive(self, inputs: Sequence[Shape], varied: frozenset[str]) -> Operator:
+    def derive(self, inputs: Sequence[Shape], varied: frozenset[str]) -> Separable:
         dimensions = [i for i, ring in enumerate(self.rings()) if ring is not None]
         declared, axes = (
             tuple(Axis(name, size, bool(ring)) for name, size, ring in zip("yx", shape, self.rings(), strict=True))
@@ -65,14 +65,20 @@ class _Kernel(Element):
             )
             for amplitude, each in self.gaussians()
         ]
-        uniform, whole = self.uniform(), all(axes[i].size == 1 or i in dimensions for i in (0, 1))
-        convolve = convolution.separable(
-            terms, uniform if whole else None, axes, dimensions, bool(varied) and axes == declared
-        )
-        return convolve if whole or uniform is None else lambda x: convolve(x) + uniform * x.sum()
+        uniform = self.uniform() if self._spans(inputs[0]) else None
+        return Separable(terms, uniform, axes, dimensions, bool(varied) and axes == declared)
+
+    def _spans(self, shape: tuple[int, ...]) -> bool:
+        """Whether it acts along all of an input."""
+        return all(size == 1 or ring is not None for size, ring in zip(shape, self.rings(), strict=True))
 
     def update(self, step: Step) -> Components:
-        return {"output": step.derived(step.inputs[0])}
+        (x, *_), uniform = step.inputs, self.uniform()
+        return {
+            "output": step.derived(x)
+            if uniform is None or self._spans(x.shape)
+            else step.derived(x) + uniform * x.sum()
+        }
 
 
 class _Kernel1D(_Kernel):

@@ -12,9 +12,9 @@ from dnfsim.formats.cosivina.element import Element, Shape, Source
 _MOST_PASSES = 20
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Wiring:
-    """Derived from the elements whenever it is needed, and never stored.
+    """Derived from the elements' structure, and never stored beside them.
 
     Attributes:
         shapes: Each component's shape once it has been updated.

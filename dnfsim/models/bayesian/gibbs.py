@@ -57,7 +57,7 @@ class GibbsSampler(DiscreteModel):
         return self, self.network.encode(path, texts)[1]
 
     def step(self, now: Moment) -> State:
-        lower, words, weights = self._lower, self.network.parts["word"], now.derived["word"]
+        lower, words, weights = self._lower, self.network.parts["word"], now.derived["word"].derived
         assert isinstance(words, BayesianPool)
         # From a state of 0, the exact network's lower pool reaches the stimulus's evidence in one time constant.
         blank = dataclasses.replace(now, state=self.network.initial_state())

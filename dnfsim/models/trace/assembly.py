@@ -1,7 +1,7 @@
 """The `Network` that a TRACE model stands for."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,9 @@ from dnfsim.core.connection import Connection
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part
 from dnfsim.models.trace import weights
+from dnfsim.models.trace.parameters import TraceParameters
 from dnfsim.models.trace.speech import Speech, context_shifts
 from dnfsim.pools.pool import Pool
-
-if TYPE_CHECKING:
-    from dnfsim.models.trace.model import Trace
 
 
 def lg(values: Any) -> jax.Array:
@@ -23,13 +21,13 @@ def lg(values: Any) -> jax.Array:
     return 0.434294482 * jnp.log(values)
 
 
-def rest_rises(model: "Trace") -> jax.Array:
+def rest_rises(model: TraceParameters) -> jax.Array:
     """How far its frequency raises each word's resting level."""
     counts = np.array(model.lexicon.frequencies)
     return model.freq_rest_scale * lg(jnp.where(counts > 0, model.freq_rest_const + counts, 1.0))
 
 
-def assemble(model: "Trace") -> Network:
+def assemble(model: TraceParameters) -> Network:
     """The model as pools and connections."""
     parts, connections = _phonemes_and_words(model)
     for name in model.layers():
@@ -49,11 +47,11 @@ def assemble(model: "Trace") -> Network:
     return Network(parts, connections)
 
 
-def _pool(model: "Trace", name: str, **own: Any) -> Pool:
+def _pool(model: TraceParameters, name: str, **own: Any) -> Pool:
     return Pool(model.axes(name), minimum=model.min, maximum=model.max, noise=model.stochasticity_sd, **own)
 
 
-def _features(model: "Trace", name: str) -> tuple[dict[str, Part], dict[str, Connection]]:
+def _features(model: TraceParameters, name: str) -> tuple[dict[str, Part], dict[str, Connection]]:
     layer, axes = model.layers()[name], model.axes(name)
     coarticulated = name == "feature" and model.contexts
     speech = Speech(
@@ -79,7 +77,7 @@ def _features(model: "Trace", name: str) -> tuple[dict[str, Part], dict[str, Con
     }
 
 
-def _phonemes_and_words(model: "Trace") -> tuple[dict[str, Part], dict[str, Connection]]:
+def _phonemes_and_words(model: TraceParameters) -> tuple[dict[str, Part], dict[str, Connection]]:
     tables, counts = model.tables(), np.array(model.lexicon.frequencies)
     gains = 1 + model.freq_weight_scale * lg(np.where(counts > 0, counts, 1.0))
     shortness = 1 + model.length_normalization * (np.minimum(1, tables.lengths.mean() / tables.lengths) - 1)

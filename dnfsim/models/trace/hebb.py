@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 
@@ -49,9 +50,8 @@ class HebbTrace(Trace):
     def step(self, now: Moment) -> State:
         (network, derived), layers = now.derived, dict(now.state)
         change = layers.pop("change")
-        link, weights = network.connections[_UPWARD], self.hearing.features + change
-        link = dataclasses.replace(link, weights=dataclasses.replace(link.weights, features=weights))
-        derived = derived | {_UPWARD: link.derive(self.axes("feature"), self.axes("phoneme"), (), frozenset())}
+        weights = self.hearing.features + change
+        derived = eqx.tree_at(lambda own: own[_UPWARD].derived.weigh.own.features, derived, weights)
         state = super().step(dataclasses.replace(now, state=layers, derived=(network, derived)))
 
         centres = jax.nn.relu(layers["feature"][..., :: self.slices_per_phon][..., : layers["phoneme"].shape[1]])

@@ -1,7 +1,6 @@
-"""TRACE under jTRACE's names for its parameters."""
+"""TRACE as a model: its run, its inputs and its read-outs."""
 
 import dataclasses
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -10,29 +9,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core import paths
-from dnfsim.core.axes import Axes, Axis, Categories, shape_of
+from dnfsim.core.axes import Axes, Categories, shape_of
 from dnfsim.core.errors import DataError, ModelError, advice, suggestion
-from dnfsim.core.model import DiscreteModel, Moment, State
+from dnfsim.core.gain import Gain
+from dnfsim.core.model import Moment, State
 from dnfsim.core.network import Network
-from dnfsim.core.parameters import Parameter, in_working_precision, parameter
+from dnfsim.core.parameters import in_working_precision
 from dnfsim.core.random import normal
-from dnfsim.core.switch import scaled
-from dnfsim.datasets.lexicon import Lexicon
 from dnfsim.datasets.phonology import SILENCE, as_arpabet, spreads
+from dnfsim.engine.solvers import euler_step
 from dnfsim.models.speech.segments import as_text, read_segments
 from dnfsim.models.trace import assembly
-from dnfsim.models.trace.modality import DEFAULT_SLICES, MOST_SLICES, Modality
+from dnfsim.models.trace.modality import MOST_SLICES, Modality
+from dnfsim.models.trace.parameters import TraceParameters
 from dnfsim.models.trace.readout import Readout, peak_slices
-from dnfsim.models.trace.speech import Context, Segments
-from dnfsim.models.trace.weights import WordTables, word_tables
+from dnfsim.models.trace.speech import Segments
 
 _WHOLE = {"f_slices": (1, MOST_SLICES), "slices_per_phon": (1, 100), "delta_input": (1, 100), "nreps": (-100, 100)}
-_SETTLING = 50
 _READOUTS = ("readout/activation", "readout/probability")
 
 
-class Trace(DiscreteModel):
+class Trace(TraceParameters):
     """TRACE (McClelland & Elman 1986) as jTRACE computes it. Make one with `trace`; a step is a cycle.
 
     Its signals are `feature`, `phoneme` and `word`, each by unit and slice, and `input`. The parameter `input`
@@ -40,74 +37,7 @@ class Trace(DiscreteModel):
     are the model's structure, and so cannot be swept or fitted. docs/trace.md lists all the parameters.
     """
 
-    lexicon: Lexicon = eqx.field(static=True)
-    symbols: tuple[str, ...] = eqx.field(static=True)
-    durations: tuple[float, ...] = eqx.field(static=True)
-    hearing: Modality = eqx.field(metadata={"in_path": False})
-    _: dataclasses.KW_ONLY
-    modalities: dict[str, Modality] = eqx.field(default_factory=dict, metadata={"in_path": False})
-    allophones: tuple[tuple[int, int], ...] = eqx.field(static=True, default=())
-    contexts: tuple[Context, ...] = eqx.field(static=True, default=())
-    continuum: str | None = eqx.field(static=True, default=None)
-    f_slices: int | None = eqx.field(static=True, default=None)
-    slices_per_phon: int = eqx.field(static=True, default=3)
-    delta_input: int = eqx.field(static=True, default=6)
-    nreps: int = eqx.field(static=True, default=1)
-    alpha_pw: Parameter = parameter(0.05)
-    alpha_wp: Parameter = parameter(0.03)
-    gamma_p: Parameter = parameter(0.04, "non-negative")
-    gamma_w: Parameter = parameter(0.03, "non-negative")
-    decay_p: Parameter = parameter(0.03, "non-negative")
-    decay_w: Parameter = parameter(0.05, "non-negative")
-    rest_p: Parameter = parameter(-0.1)
-    rest_w: Parameter = parameter(-0.01)
-    min: Parameter = parameter(-0.3)
-    max: Parameter = parameter(1.0)
-    stochasticity_sd: Parameter = parameter(0.0, "non-negative")
-    attention: Parameter = parameter(1.0)
-    bias: Parameter = parameter(0.0)
-    length_normalization: Parameter = parameter(0.0, "probability")
-    freq_rest_scale: Parameter = parameter(0.0)
-    freq_rest_const: Parameter = parameter(1.0, "non-negative")
-    freq_weight_scale: Parameter = parameter(0.0)
-    freq_post_const: Parameter = parameter(0.0, "non-negative")
-    coarticulation: Parameter = parameter(None)
-    compensation: Parameter = parameter(None)
-    readout: Readout | None = None
-
-    @property
-    def feature_slices(self) -> int:
-        """`f_slices` if it was set. Otherwise 99, or as many more as the input needs."""
-        span = max(layer.span for layer in self.layers().values())
-        return self.f_slices or max(DEFAULT_SLICES, self.slices_per_phon * math.ceil(span / self.slices_per_phon))
-
-    @property
-    def cycles(self) -> int:
-        """100, or more if the trace is long: enough to deliver it all, and for its last word to win."""
-        delivered = math.ceil(self.feature_slices / max(self.nreps, 1))
-        return 100 if delivered <= DEFAULT_SLICES else delivered + _SETTLING
-
-    @property
-    def stride(self) -> int:
-        """The number of slices from one phoneme of a word to the next."""
-        return self.delta_input // self.slices_per_phon
-
-    def layers(self) -> dict[str, Modality]:
-        """The feature layers, by the names of their signals."""
-        return {"feature": self.hearing} | self.modalities
-
-    def tables(self) -> WordTables:
-        """The lexicon as indices."""
-        return word_tables(self.lexicon, self.symbols)
-
-    def axes(self, name: str) -> Axes:
-        """The axes of a layer's state."""
-        if name in self.layers():
-            _, dimensions, levels = self.layers()[name].features.shape
-            own = Axis(f"{name}_dimension", dimensions), Axis(f"{name}_level", levels)
-            return *own, Axis("feature_slice", self.feature_slices)
-        units = Categories("lexeme", self.lexicon.words) if name == "word" else Categories("symbol", self.symbols)
-        return units, Axis("slice", self.feature_slices // self.slices_per_phon)
+    readout: Readout | None = eqx.field(default=None, kw_only=True)
 
     def network(self) -> Network:
         """The model as pools and connections, to wire other parts to or to run in continuous time."""
@@ -139,7 +69,7 @@ class Trace(DiscreteModel):
         for number, (name, layer) in enumerate(self.layers().items()):
             pool, key = now.derived[0].parts[name], jax.random.fold_in(now.fixed_key, number)
             first = jnp.where(np.arange(self.feature_slices) == 0, self._heard(now, name), 0.0)
-            noise = scaled(self.stochasticity_sd)(lambda key=key, pool=pool: normal(key, pool.shape))  # type: ignore[misc]
+            noise = Gain(self.stochasticity_sd)(lambda key=key, pool=pool: normal(key, pool.shape))  # type: ignore[misc]
             state[name] = pool.confine(state[name] + pool.change(state[name], [first, noise], layer.rest_f))
         return state
 
@@ -148,10 +78,11 @@ class Trace(DiscreteModel):
 
         def update(number: Any, state: State) -> State:
             time, first = now.time * updates + number, number == 0
-            inhibition = {f"{name}.inhibition": layer.gamma_f * first for name, layer in self.layers().items()}
             moment = dataclasses.replace(now, time=time, step_start=time, state=state, derived=derived)
-            rates = paths.replace(network, inhibition).rate(moment)
-            return network.confine({name: state[name] + rates[name] for name in state})
+            for name, layer in self.layers().items() if updates > 1 else ():  # features compete once in a cycle
+                once = eqx.tree_at(lambda stack: stack.module.inhibition, derived[name], layer.gamma_f * first)
+                moment = dataclasses.replace(moment, derived=moment.derived | {name: once})
+            return euler_step(network, moment)
 
         return update(0, now.state) if updates == 1 else jax.lax.fori_loop(0, updates, update, now.state)
 

@@ -1,7 +1,6 @@
 """TRACE's input: from segments to feature values in time, and their delivery slice by slice."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -10,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.axes import Axes
+from dnfsim.core.gain import Gain
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.projection import contract
 from dnfsim.core.random import normal
-from dnfsim.core.switch import scaled
 from dnfsim.pools.pool import clip
 
 _ROUNDING = 1e-5  # a product that is whole on paper must round the same way in float32
@@ -80,7 +79,7 @@ def context_shifts(contexts: tuple[Context, ...], symbols: tuple[str, ...]) -> n
 
 class _Derived(NamedTuple):
     clean: jax.Array
-    noise: Callable[[Callable[[], jax.Array]], jax.Array]
+    noise: Gain
 
 
 class Speech(Part):
@@ -121,7 +120,7 @@ class Speech(Part):
         triangle = self.maximum - (self.maximum - jnp.maximum(self.minimum, 0)) * distance / reach
         envelopes = jnp.where((distance < (reach + _ROUNDING) // 1) & sides[:, :, None], triangle, 0.0)
         patterns = contract(self._coarticulated(segments.shares), "nsp", self.features, "pdv", "nsdv")
-        return _Derived(contract(patterns, "nsdv", envelopes, "nsdt", "dvt"), scaled(self.noise_sd))
+        return _Derived(contract(patterns, "nsdv", envelopes, "nsdt", "dvt"), Gain(self.noise_sd))
 
     def _coarticulated(self, shares: jax.Array) -> jax.Array:
         if self.shifts is None:

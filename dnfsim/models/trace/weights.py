@@ -13,14 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from dnfsim.core.axes import Axes
-from dnfsim.core.connection import Projection
-from dnfsim.core.convolution import Operator
+from dnfsim.core.axes import Axes, shape_of
+from dnfsim.core.connection import Projected, Projection
+from dnfsim.core.gain import Gain
+from dnfsim.core.operators import Operator
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.projection import FULL_PRECISION, contract
-from dnfsim.core.sparse import RowSums, take_rows
-from dnfsim.core.switch import scaled
+from dnfsim.core.sparse import RowSums, Sparse, take_rows
 from dnfsim.datasets.lexicon import Lexicon
 
 TAPS = (0.75 / 2.625, 1 / 2.625, 0.75 / 2.625)
@@ -99,14 +99,14 @@ class FeaturesToPhonemes(Projection):
     features: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        windows = _windows(self.spread, self.step, source[-1].size, target[-1].size)
+        return Projected(_match, source, target, self), target
 
-        def match(active: jax.Array) -> jax.Array:
-            if len(set(self.spread)) == 1:
-                return contract(self.features, "pdv", _dot(active, windows[0]), "dvs", "ps")
-            return contract(self.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
 
-        return match, target
+def _match(active: jax.Array, source: Axes, target: Axes, own: FeaturesToPhonemes) -> jax.Array:
+    windows = _windows(own.spread, own.step, source[-1].size, target[-1].size)
+    if len(set(own.spread)) == 1:
+        return contract(own.features, "pdv", _dot(active, windows[0]), "dvs", "ps")
+    return contract(own.features, "pdv", contract(active, "dvt", windows, "dts", "dvs"), "dvs", "ps")
 
 
 class PhonemesToFeatures(Projection):
@@ -116,10 +116,11 @@ class PhonemesToFeatures(Projection):
     gain: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        features = jnp.zeros([axis.size for axis in target])
-        downward = jax.linear_transpose(self.upward.operator(target, source)[0], features)
-        times_gain = scaled(self.gain)
-        return lambda active: times_gain(lambda: downward(active)[0]), target
+        return Projected(_downward, source, target, (self.upward.operator(target, source)[0], Gain(self.gain))), target
+
+
+def _downward(active: jax.Array, source: Axes, target: Axes, own: tuple[Operator, Gain]) -> jax.Array:
+    return own[1](lambda: jax.linear_transpose(own[0], jnp.zeros(shape_of(target)))(active)[0])
 
 
 def _phoneme_cells(slices: int) -> np.ndarray:
@@ -132,9 +133,12 @@ class PhonemeCompetition(Projection):
     """The activity of the phoneme units that overlap with each, counted once for each cell that they share."""
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        cells = _phoneme_cells(target[-1].size)
-        shared, own = cells @ cells.T, np.append(cells.sum(1)[:-1], 0)
-        return lambda active: _dot(active.sum(0), shared) - own * active, target
+        return Projected(_overlapping, source, target), target
+
+
+def _overlapping(active: jax.Array, source: Axes, target: Axes, _: None) -> jax.Array:
+    cells = _phoneme_cells(target[-1].size)
+    return _dot(active.sum(0), cells @ cells.T) - np.append(cells.sum(1)[:-1], 0)[None] * active
 
 
 class AllophoneRefund(Projection):
@@ -143,10 +147,13 @@ class AllophoneRefund(Projection):
     pairs: tuple[tuple[int, int], ...] = eqx.field(static=True)
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        related = np.zeros((target[0].size,) * 2)
-        related[tuple(np.transpose(self.pairs))] = 1
-        cells = _phoneme_cells(target[-1].size).sum(1)
-        return lambda activation: contract(related, "pq", activation, "qs", "ps") * cells, target
+        return Projected(_refund, source, target, self), target
+
+
+def _refund(activation: jax.Array, source: Axes, target: Axes, own: AllophoneRefund) -> jax.Array:
+    related = np.zeros((target[0].size,) * 2)
+    related[tuple(np.transpose(own.pairs))] = 1
+    return contract(related, "pq", activation, "qs", "ps") * _phoneme_cells(target[-1].size).sum(1)[None]
 
 
 class Compensation(Part):
@@ -183,19 +190,18 @@ class PhonemesToWords(Projection):
     gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        slices, stride = target[-1].size, self.stride
-        ahead = np.arange(slices)[:, None] - np.arange(slices + stride * self.tables.longest)
-        taps = enumerate(TAPS[: max(2 * stride - 1, 0)], 1)
-        smoothing = sum((tap * (ahead == stride - j) for j, tap in taps), np.zeros(ahead.shape))
-        open_slices = np.arange(slices) < slices - 1
+        return Projected(_support, source, target, self), target
 
-        def support(active: jax.Array) -> jax.Array:
-            smooth = _dot(jnp.pad(active, [(0, 1), (0, 0)]), smoothing)  # the last row is for beyond a word's end
-            columns = enumerate(self.tables.spelt.T)
-            total = sum(take_rows(smooth[:, stride * o : stride * o + slices], phonemes) for o, phonemes in columns)
-            return total * self.gains[:, None] * open_slices
 
-        return support, target
+def _support(active: jax.Array, source: Axes, target: Axes, own: PhonemesToWords) -> jax.Array:
+    slices, stride = target[-1].size, own.stride
+    ahead = np.arange(slices)[:, None] - np.arange(slices + stride * own.tables.longest)
+    taps = enumerate(TAPS[: max(2 * stride - 1, 0)], 1)
+    smoothing = sum((tap * (ahead == stride - j) for j, tap in taps), np.zeros(ahead.shape))
+    smooth = _dot(jnp.pad(active, [(0, 1), (0, 0)]), smoothing)  # the last row is for beyond a word's end
+    columns = enumerate(own.tables.spelt.T)
+    total = sum(take_rows(smooth[:, stride * o : stride * o + slices], phonemes) for o, phonemes in columns)
+    return total * own.gains[:, None] * (np.arange(slices) < slices - 1)[None]
 
 
 class WordsToPhonemes(Projection):
@@ -205,17 +211,16 @@ class WordsToPhonemes(Projection):
     gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        slices, longest = target[-1].size, self.tables.longest
         sums = self.tables.by_position_and_phoneme.weighted(jnp.asarray(self.gains)[self.tables.words])
-        late = np.arange(slices) - np.arange(slices)[:, None]
-        smoothing = sum(tap * (late == j - 2) for j, tap in enumerate(TAPS, 1)) * (np.arange(slices) < slices - 1)
+        return Projected(_expectation, source, target, sums), target
 
-        def expectation(active: jax.Array) -> jax.Array:
-            by_position = sums(active).reshape(longest, -1, slices)
-            aligned = sum(_delayed(by_position[o], 2 * o, slices) for o in range(longest))
-            return _dot(aligned, smoothing)
 
-        return expectation, target
+def _expectation(active: jax.Array, source: Axes, target: Axes, sums: Sparse) -> jax.Array:
+    phonemes, slices = shape_of(target)
+    late = np.arange(slices) - np.arange(slices)[:, None]
+    smoothing = sum(tap * (late == j - 2) for j, tap in enumerate(TAPS, 1)) * (np.arange(slices) < slices - 1)
+    by_position = sums(active).reshape(-1, phonemes, slices)
+    return _dot(sum(_delayed(by_position[o], 2 * o, slices) for o in range(len(by_position))), smoothing)
 
 
 class WordCompetition(Projection):
@@ -225,15 +230,14 @@ class WordCompetition(Projection):
     gains: Parameter = parameter()
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
-        slices, lengths = target[-1].size, self.tables.lengths - 1
-        start, cell = np.arange(slices)[:, None], np.arange(slices)
-        end = start + 2 * np.arange(1, self.tables.longest + 1)[:, None, None]
-        occupies = ((cell >= start) & (cell < np.where(end <= slices, end, slices - 1))).astype(float)
-        sums = self.tables.by_length.weighted(1.0)
+        return Projected(_rivalry, source, target, (self, self.tables.by_length.weighted(1.0))), target
 
-        def rivalry(active: jax.Array) -> jax.Array:
-            pooled = jnp.minimum(_dot(sums(active**2), occupies, 2), WORD_INHIBITION_CAP)
-            met = _dot(pooled, np.moveaxis(occupies, -1, 0))
-            return self.gains[:, None] * (take_rows(met, lengths) - take_rows(occupies.sum(-1), lengths) * active**2)
 
-        return rivalry, target
+def _rivalry(active: jax.Array, source: Axes, target: Axes, given: tuple[WordCompetition, Sparse]) -> jax.Array:
+    (own, sums), slices = given, target[-1].size
+    start, cell, lengths = np.arange(slices)[:, None], np.arange(slices), own.tables.lengths - 1
+    end = start + 2 * np.arange(1, own.tables.longest + 1)[:, None, None]
+    occupies = ((cell >= start) & (cell < np.where(end <= slices, end, slices - 1))).astype(float)
+    pooled = jnp.minimum(_dot(sums(active**2), occupies, 2), WORD_INHIBITION_CAP)
+    met = _dot(pooled, np.moveaxis(occupies, -1, 0))
+    return own.gains[:, None] * (take_rows(met, lengths) - take_rows(occupies.sum(-1), lengths) * active**2)

@@ -1,23 +1,15 @@
-"""Leaving out the frequencies that a smooth kernel removes anyway."""
-
-from collections.abc import Sequence
+"""The frequencies in a symmetric kernel, and how many of them matter."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.foresight import greatest
 from dnfsim.core.projection import multiply_along
 
 _TOLERANCE = 4
 """A frequency may go if its gain is below this many roundings of the taps' total: less than a product's own error."""
 _LONGEST_PRODUCT = 1024
 _MULTIPLE = 8  # products are fastest on whole vectors, and similar sweeps then share a program
-
-
-def band(taps: Sequence[jax.Array]) -> int | None:
-    """How many of the lowest frequencies serve all these symmetric taps in every run, if that is known."""
-    return greatest(lambda: jnp.stack([_needed(own) for own in taps]).max())
 
 
 def spectrum(taps: jax.Array, count: int) -> jax.Array:
@@ -28,7 +20,8 @@ def spectrum(taps: jax.Array, count: int) -> jax.Array:
     return multiply_along(taps, np.cos(2 * np.pi * turns), 0)
 
 
-def _needed(taps: jax.Array) -> jax.Array:
+def band_limit(taps: jax.Array) -> jax.Array:
+    """How many of the lowest frequencies serve for symmetric taps."""
     gains = jnp.abs(spectrum(taps, len(taps) // 2 + 1))
     negligible = gains <= _TOLERANCE * jnp.finfo(taps.dtype).eps * jnp.abs(taps).sum()
     count = jnp.where(negligible, 1, jnp.arange(1, len(gains) + 1)).max()
