@@ -12,8 +12,9 @@ from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import as_array
 from dnfsim.engine.batch import condition_count, encoded, is_text, value_lists
+from dnfsim.engine.phases import PlannedPhase
 from dnfsim.engine.protocol import plan, whole_steps
-from dnfsim.engine.session import Outcome, Session, Stage, all_participants
+from dnfsim.engine.session import Outcome, Session, all_participants
 from dnfsim.engine.simulate import Seed, as_key
 from dnfsim.engine.solvers import Solver
 from dnfsim.engine.tracing import compiled
@@ -107,68 +108,93 @@ class Experiment:
 
     def prepare(self, model: Model) -> tuple[Session, tuple[Any, dict[str, Any], np.ndarray]]:
         """What all participants share, and each one's rows, values and number, all checked."""
-        if not (isinstance(self.phases, Sequence) and self.phases and all(isinstance(p, Phase) for p in self.phases)):
-            raise ModelError("An experiment needs a list of one Phase or more.")
+        require_phases(self.phases)
         rows, columns = self.rows(), self.columns()
-        numeric = {name: values for name, values in columns.items() if values.dtype.kind in "biuf"}
+        model, phases, numeric = with_texts_encoded(model, self.phases, columns)
+        values = value_lists(model, self.individual, 0.0)
+        planned, numeric = plan_phases(model, phases, numeric, values, dt=self.dt, solver=self.solver)
         labels = [*_OWN_COLUMNS, *columns]
-        phases = []
-        for phase in self.phases:
-            # A column of texts is read by the parameter that it sets, and goes on under a name of its own.
-            named = {p: v for p, v in phase.set.items() if isinstance(v, str) and is_text(columns.get(v))}
-            model, values = encoded(model, {path: columns[name] for path, name in named.items()})
-            renamed = {path: f"{name} as {path}" for path, name in named.items()}
-            numeric |= {renamed[path]: values[path] for path in named}
-            phases.append(dataclasses.replace(phase, set={**phase.set, **renamed}))
-        changes: dict[str, list[Any]] = {path: [own] for path, own in value_lists(model, self.individual, 0.0).items()}
-        for path, value in (item for phase in phases for item in phase.set.items()):
-            changes.setdefault(path, []).append(numeric.get(value) if isinstance(value, str) else value)
-        stages = [self._stage(phase, model, numeric, labels, changes) for phase in phases]
+        labels += [label for phase in planned for label in (*phase.protocol.recorders, phase.name) if label]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ModelError(f"{twice[0]!r} would head two columns of the results. Rename one of them.")
-        individual = value_lists(model, self.individual, stages[0].protocol.solver_step)
+        individual = value_lists(model, self.individual, planned[0].protocol.solver_step)
         if individual and condition_count(individual) != len(rows):
             raise ModelError(f"individual needs {len(rows)} values for each path, one for each participant.")
-        keep = model.memory() if self.keep is None else model.state_of(self.keep)
-        turns = rows.shape[1] * len(stages)
-        stages = [dataclasses.replace(stage, protocol=stage.protocol.repeated(turns, keep)) for stage in stages]
-        session = Session(model, stages, numeric, as_key(self.seed), tuple(keep))
-        return session, (rows, individual, np.arange(len(rows)))
+        keep = tuple(model.memory() if self.keep is None else model.state_of(self.keep))
+        planned = [phase.repeated(rows.shape[1] * len(planned), keep) for phase in planned]
+        return Session(model, planned, numeric, as_key(self.seed), keep), (rows, individual, np.arange(len(rows)))
 
-    def _stage(
-        self, phase: Phase, model: Model, numeric: dict[str, np.ndarray], labels: list[str], changes: dict[str, Any]
-    ) -> Stage:
-        def column(name: str) -> np.ndarray:
-            if name not in numeric:
-                raise ModelError(f"The trials have no column of numbers {name!r}. {suggestion(name, numeric)}")
-            return numeric[name]
 
+def require_phases(phases: Any) -> None:
+    """Raise unless these can make a trial."""
+    if not (isinstance(phases, Sequence) and phases and all(isinstance(phase, Phase) for phase in phases)):
+        raise ModelError("An experiment needs a list of one Phase or more.")
+
+
+def with_texts_encoded(
+    model: Model, phases: Sequence[Phase], columns: Mapping[str, np.ndarray]
+) -> tuple[Model, list[Phase], dict[str, np.ndarray]]:
+    """A column of texts is read by the parameter that it sets, and goes on as numbers under a name of its own."""
+    numeric, changed = {name: values for name, values in columns.items() if values.dtype.kind in "biuf"}, []
+    for phase in phases:
+        named = {p: v for p, v in phase.set.items() if isinstance(v, str) and is_text(columns.get(v))}
+        model, values = encoded(model, {path: columns[name] for path, name in named.items()})
+        renamed = {path: f"{name} as {path}" for path, name in named.items()}
+        numeric |= {renamed[path]: values[path] for path in named}
+        changed.append(dataclasses.replace(phase, set={**phase.set, **renamed}))
+    return model, changed, numeric
+
+
+def plan_phases(
+    model: Model,
+    phases: Sequence[Phase],
+    columns: Mapping[str, np.ndarray],
+    values: Mapping[str, Any],
+    last: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> tuple[list[PlannedPhase], dict[str, np.ndarray]]:
+    """The phases, checked; and the columns of numbers, with any durations among them as steps too.
+
+    `values` and `options` are as for `plan`, and `last` has options for the last phase alone.
+    """
+    numeric, changes = dict(columns), {path: [own] for path, own in values.items()}
+    for path, value in (item for phase in phases for item in phase.set.items()):
+        changes.setdefault(path, []).append(numeric.get(value) if isinstance(value, str) else value)
+
+    def column(name: str) -> np.ndarray:
+        if name not in columns:
+            raise ModelError(f"The trials have no column of numbers {name!r}. {suggestion(name, columns)}")
+        return columns[name]
+
+    def planned(phase: Phase, own: Mapping[str, Any]) -> PlannedPhase:
         durations = column(phase.duration) if isinstance(phase.duration, str) else None
-        longest = phase.duration if durations is None else durations.max()
-        options = {"dt": self.dt, "solver": self.solver, "measure": phase.measure, "values": changes}
+        longest: Any = phase.duration if durations is None else durations.max()
         # A phase whose length can vary has to be looked at after every step, whatever the solver.
-        until = _never if phase.until is None and (durations is not None or self._can_end_early()) else phase.until
-        protocol = plan(model, longest, until=until, **options)  # type: ignore[arg-type]
-        if durations is not None and not np.all(durations >= 0):
-            raise ModelError(f"The durations in {phase.duration!r} must be 0 or more.")
+        varies = phase.until is not None or durations is not None or any(each.ends_trial for each in phases)
+        until = _never if varies and phase.until is None else phase.until
+        protocol = plan(model, longest, until=until, values=changes, **{"measure": phase.measure, **options, **own})
+        most_steps: Any = protocol.steps if varies else None
+        if durations is not None:
+            if not np.all(durations >= 0):
+                raise ModelError(f"The durations in {phase.duration!r} must be 0 or more.")
+            most_steps = f"{phase.duration} in steps of {protocol.dt}"
+            numeric[most_steps] = whole_steps(repr(phase.duration), durations, protocol.dt)
         if phase.ends_trial and phase.until is None:
             raise ModelError("A phase with ends_trial needs an event. Give until=, such as 'max:u'.")
         for path, value in phase.set.items():
             model.get(path)
             if not callable(value):
                 value_lists(model, {path: column(value) if isinstance(value, str) else [value]}, protocol.solver_step)
-        labels += [*protocol.recorders, *([phase.name] if phase.name else [])]
-        return Stage(
-            protocol,
+        return PlannedPhase(
+            dataclasses.replace(protocol, until=None) if until is _never else protocol,
             {path: v if callable(v) or isinstance(v, str) else as_array(v) for path, v in phase.set.items()},
-            None if durations is None else whole_steps(repr(phase.duration), durations, protocol.dt),
+            most_steps,
             tuple(model.state_of(phase.reset)),
             phase.ends_trial,
             phase.name,
         )
 
-    def _can_end_early(self) -> bool:
-        return any(phase.ends_trial for phase in self.phases)
+    return [*(planned(phase, {}) for phase in phases[:-1]), planned(phases[-1], last or {})], numeric
 
 
 def _never(view: Any) -> float:

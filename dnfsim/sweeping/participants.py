@@ -49,7 +49,7 @@ def run_experiment(
     def rows(numbers: np.ndarray) -> Any:
         return jax.tree.map(lambda values: values[numbers], people)
 
-    chosen = backend_for(backend, *(stage.protocol for stage in session.stages))
+    chosen = backend_for(backend, *(phase.protocol for phase in session.phases))
     program, columns = RowProgram(_without_memory, session, chosen), experiment.columns()
     shapes = program.shapes(rows)
     variables = {label: _variable(label, ["trial"], np.zeros(s.shape, s.dtype)) for label, s in shapes.values.items()}

@@ -12,8 +12,8 @@ import numpy as np
 from dnfsim.core import paths
 from dnfsim.core.model import State
 from dnfsim.engine.batch import Batch
-from dnfsim.engine.execute import fresh_state
-from dnfsim.engine.run import Snapshot
+from dnfsim.engine.run import Run
+from dnfsim.engine.trial_loop import run_trials
 from dnfsim.fitting.free import LIKELIHOOD
 from dnfsim.fitting.likelihoods.base import Observed, Scoring
 from dnfsim.io.cells import Table
@@ -53,26 +53,24 @@ class Design(eqx.Module):
         key = jax.random.fold_in(self.batch.key, draw)
         items = {path: jnp.asarray(own)[repeats % len(own)] for path, own in self.items.items()}
 
-        def cell(kept: State, place: Any) -> tuple[State, Any]:
+        def cell(kept: State, place: Any) -> tuple[Run, Any]:
             number = sequence * self.shape[1] + place
             own, likelihood = self.own(values, number)
             changes = {path: own[path] for path in own if path not in shared}
             changes |= {path: jnp.asarray(each)[sequence, place] for path, each in self.conditions.items()}
 
             def run(kept: State, item: dict[str, Any], repeat: Any) -> Any:
-                start = self.batch.start
-                batch = Batch(model, self.batch.protocol, Snapshot(start.state | kept, start.time, start.step), key)
+                start = dataclasses.replace(self.batch.start, state=self.batch.start.state | kept)
+                batch = dataclasses.replace(self.batch, model=model, start=start, key=key)
                 return batch.run(changes | item, number * self.repeats + repeat)
 
             runs = jax.vmap(run)(kept, items, repeats)
-            prediction = jax.tree.map(lambda v: jnp.where(runs.ok.all(), v, jnp.nan), likelihood.predict(runs))
-            return {name: runs.final.state[name] for name in self.keep}, prediction
+            return runs, jax.tree.map(lambda v: jnp.where(runs.ok.all(), v, jnp.nan), likelihood.predict(runs))
 
         if not self.keep:
             return jax.tree.map(lambda v: v[None], cell({}, 0)[1])
-        first = fresh_state(paths.replace(model, self.own(values, sequence * self.shape[1])[0]))
-        kept = {name: jnp.broadcast_to(first[name], (self.repeats, *first[name].shape)) for name in self.keep}
-        return jax.lax.scan(jax.checkpoint(cell), kept, jnp.arange(self.shape[1]))[1]
+        first = paths.replace(model, self.own(values, sequence * self.shape[1])[0])
+        return run_trials(cell, first, self.keep, jnp.arange(self.shape[1]), (self.repeats,))[1]
 
     def each(
         self, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, first: Any, *rest: Any

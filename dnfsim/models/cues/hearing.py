@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dnfsim.core.model import State
 from dnfsim.core.network import Network
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
@@ -15,6 +16,7 @@ from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import as_key, as_start
+from dnfsim.engine.trial_loop import run_trials
 from dnfsim.models.cues.circuit import VALUE
 
 _FIRST_HEARING = 25  # steps, by which the peak in working memory has settled
@@ -72,16 +74,18 @@ def _lanes(blocks: np.ndarray) -> np.ndarray:
     return np.array([row + [-1] * (sizes.max() - len(row)) for row in rows])
 
 
+def _hear(batch: Batch, inputs: Inputs, number: jax.Array, trace: jax.Array) -> Run:
+    return dataclasses.replace(batch, start=as_start(Snapshot({"recent": trace}))).run(inputs, number)
+
+
 def _hear_token(batch: Batch, row: tuple[Inputs, jax.Array, jax.Array]) -> Run:
-    inputs, number, trace = row
-    run = dataclasses.replace(batch, start=as_start(Snapshot({"recent": trace}))).run(inputs, number)
-    return dataclasses.replace(run, final=as_start(None))
+    return dataclasses.replace(_hear(batch, *row), final=as_start(None))
 
 
 def _hear_lane(batch: Batch, lane: tuple[Inputs, jax.Array, jax.Array]) -> jax.Array:
-    def hear(trace: jax.Array, token: tuple[Inputs, jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+    def trial(kept: State, token: tuple[Inputs, jax.Array, jax.Array]) -> tuple[Run, jax.Array]:
         inputs, number, opens_block = token
-        trace = _hear_token(batch, (inputs, number, jnp.where(opens_block, 0.0, trace)))["recent"]
-        return trace, trace
+        run = _hear(batch, inputs, number, jnp.where(opens_block, 0.0, kept["recent"]))
+        return run, run["recent"]
 
-    return jax.lax.scan(hear, batch.model.initial_state()["recent"], lane)[1]
+    return run_trials(trial, batch.model, ["recent"], lane)[1]
