@@ -25,6 +25,11 @@ class Batch(eqx.Module):
     start: Snapshot
     key: jax.Array
 
+    @property
+    def protocols(self) -> list[Protocol]:
+        """Those that a run goes through."""
+        return [self.protocol]
+
     def run(self, values: Mapping[str, Any], number: jax.Array) -> Run:
         """The run with these parameter values. Its noise depends on its number, not on its chunk."""
         key = jax.random.fold_in(self.key, number)

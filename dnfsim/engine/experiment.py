@@ -128,7 +128,7 @@ class Experiment:
 def require_phases(phases: Any) -> None:
     """Raise unless these can make a trial."""
     if not (isinstance(phases, Sequence) and phases and all(isinstance(phase, Phase) for phase in phases)):
-        raise ModelError("An experiment needs a list of one Phase or more.")
+        raise ModelError("A trial needs a list of one Phase or more.")
 
 
 def with_texts_encoded(

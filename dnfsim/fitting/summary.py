@@ -139,7 +139,7 @@ def _provenance(objective: Objective, likelihood: Any) -> dict[str, Any]:
         },
         "columns": [*getattr(likelihood, "columns", list)(), *data.columns],
         "conditions": list(design.conditions),
-        "duration": design.batch.protocol.steps * design.batch.protocol.dt,
+        "duration": sum(protocol.steps * protocol.dt for protocol in design.batch.protocols),
         "dt": design.batch.protocol.dt,
         "solver": type(getattr(stepper, "solver", stepper)).__name__,
         "repeats": design.repeats,

@@ -25,7 +25,7 @@ class Design(eqx.Module):
     A sequence is one participant's trials if the model has a memory, and otherwise a single cell.
 
     Attributes:
-        conditions: Values by path, then by sequence and cell.
+        conditions: Values by path, and any columns that phases read, then by sequence and cell.
         groups: For each free path with several values, the one that applies, by sequence and cell.
         items: Values by path that the repeats of every cell take in turn.
         keep: The state that carries over within a sequence.

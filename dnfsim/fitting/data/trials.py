@@ -19,9 +19,11 @@ from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.chunks import RowProgram, map_rows
 from dnfsim.engine.devices import footprint
+from dnfsim.engine.experiment import Phase, plan_phases, require_phases, with_texts_encoded
 from dnfsim.engine.protocol import fine_step, plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver, stepper_for
+from dnfsim.fitting.data import phased
 from dnfsim.fitting.data.design import Data, Design
 from dnfsim.fitting.data.non_trials import non_trials
 from dnfsim.fitting.free import LIKELIHOOD, Free
@@ -47,6 +49,8 @@ class Trials:
         duration: How long a run lasts. For reaction times and time courses, by default as long as the data.
         conditions: By path, what sets it in each row: a column; `(column, {label: value})`; or an array with an
             entry for each row.
+        phases: In place of a duration, what happens in a trial, as in an `Experiment`. The likelihood reads the last
+            phase, with times counted from its start. Conditions and free values apply before the first.
         count: A column that says how many trials each row stands for.
         participant: The column of participants, for a model with a memory. Time courses need none.
         items: Lists of equal length by path, for what varied in the experiment but is not in the table.
@@ -63,6 +67,7 @@ class Trials:
     duration: float | None = None
     _: dataclasses.KW_ONLY
     conditions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    phases: Sequence[Phase] | None = None
     count: str | None = None
     participant: str | None = None
     items: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -76,7 +81,10 @@ class Trials:
         """The responses and the runs that they call for, all checked."""
         if not isinstance(self.likelihood, Likelihood):
             raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
-        named = [own[0] if _is_lookup(own) else own for own in self.conditions.values()]
+        if self.phases is not None:
+            self._check_phases(self.phases, free)
+        in_phases = phased.named_columns(self.phases or ())
+        named = [*(own[0] if _is_lookup(own) else own for own in self.conditions.values()), *in_phases]
         columns = tuple(dict.fromkeys(c for c in [*named, *(own.by for own in free.values())] if isinstance(c, str)))
         whole = as_table(
             self.table, [*columns, *filter(None, [self.count, self.participant]), *self.likelihood.columns()]
@@ -102,6 +110,8 @@ class Trials:
                 else error
             ) from None
         model, items = encoded(model, self.items)
+        read = {name: phased.read_column(table, name) for name in in_phases}
+        model, phases, read = with_texts_encoded(model, self.phases or (), read)
         if twice := free.keys() & (conditions.keys() | items.keys()):
             raise ModelError(f"{min(twice)} is both free and set by conditions or items. Keep it in one.")
         likelihood, (observed, masks, rows, frequencies, constant) = self.likelihood.read(table, model)
@@ -121,20 +131,29 @@ class Trials:
             raise DataError(f"There is nothing to fit: every row has {' or '.join(left_out) or 'a count of 0'}.")
         observed, rows = jax.tree.map(lambda values: values[used], observed), rows[used]
 
-        duration = likelihood.duration(observed, model) if self.duration is None else self.duration
-        dt, request = model.clock()[1] if self.dt is None else self.dt, likelihood.request()
         values = {path: [own.low, own.high] for path, own in free.items()} | conditions | items
-        if self.dt is None and "record" in request and isinstance(stepper_for(model, self.solver), Adaptive):
-            dt = fine_step(model, duration, values)
-        duration = dt * math.ceil(duration / dt - 1e-6) if self.duration is None else duration
-        protocol = plan(
-            model, duration, dt=dt if "record" in request else self.dt, solver=self.solver, values=values, **request
-        )
+        if phases:
+            if "record" in likelihood.request():
+                phased.require_fixed_end(phases, type(likelihood).__name__)
+            last = {"measure": None} | self._options(model, likelihood, phases[-1].duration, values)
+            planned, read = plan_phases(model, phases, read, values, last, dt=self.dt, solver=self.solver)
+            more = phased.read_by_functions(planned, model, table, read)
+            protocol, read, columns = planned[-1].protocol, read | more, tuple(dict.fromkeys([*columns, *more]))
+        else:
+            duration = likelihood.duration(observed, model) if self.duration is None else self.duration
+            options = self._options(model, likelihood, duration, values)
+            dt = options["dt"] or model.clock()[1]
+            duration = dt * math.ceil(duration / dt - 1e-6) if self.duration is None else duration
+            protocol = plan(model, duration, solver=self.solver, values=values, **options)
         conditions, items = (value_lists(model, lists, protocol.solver_step) for lists in (conditions, items))
+        conditions |= {phased.COLUMN + name: own for name, own in read.items()}
         grouped = {path: pd.factorize(table.labels(own.by)) for path, own in free.items() if own.by}
         groups = {path: numbers for path, (numbers, _) in grouped.items()}
         layout, cells = self._sequences(table) if keep else _distinct([*conditions.values(), *groups.values()], rows)
         batch = Batch(model, protocol.repeated(layout.shape[1], keep), as_start(None), as_key(self.seed))
+        if phases:
+            planned = [phase.repeated(layout.shape[1] * len(planned), keep) for phase in planned]
+            batch = phased.PhasedBatch(model, planned[-1].protocol, batch.start, batch.key, planned)
         conditions, groups = (jax.tree.map(lambda values: values[layout], each) for each in (conditions, groups))
         design = Design(batch, likelihood, conditions, groups, items, layout.shape, 1, keep)
         return Data(
@@ -150,6 +169,21 @@ class Trials:
             rows,
             columns,
         )
+
+    def _check_phases(self, phases: Sequence[Phase], free: Mapping[str, Free]) -> None:
+        require_phases(phases)
+        if self.duration is not None:
+            raise ModelError("Trials has both a duration and phases, which have their own. Leave the duration out.")
+        for path in sorted({*free, *self.conditions, *self.items}):
+            if {path, path.partition("[")[0]} & phases[0].set.keys():
+                raise ModelError(f"The first phase sets {path}, so it cannot also be free, a condition or an item.")
+
+    def _options(self, model: Model, likelihood: Likelihood, duration: Any, values: Any) -> dict[str, Any]:
+        """For `plan`: what the likelihood keeps of a run, and the step."""
+        request = likelihood.request()
+        if self.dt is None and "record" in request and isinstance(stepper_for(model, self.solver), Adaptive):
+            return request | {"dt": fine_step(model, duration, values)}
+        return request | {"dt": self.dt}
 
     def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The table's row by participant and trial, and each row's cell. Short sequences repeat their last row."""

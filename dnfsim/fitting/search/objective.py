@@ -137,7 +137,8 @@ class Objective:
     def _in_blocks(cls, data: Data, free: Mapping[str, Free], backend: Backend, draws: range) -> "Objective":
         design, model = data.design, data.design.batch.model
         space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
-        run, checkpoints = footprint(model).times(design.repeats), math.isqrt(design.batch.protocol.steps + 1)
+        run = footprint(model).times(design.repeats)
+        checkpoints = sum(math.isqrt(protocol.steps + 1) for protocol in design.batch.protocols)
         require_memory({"one condition's repeats": run.state}, 8 * checkpoints)
         run = run._replace(state=run.state * checkpoints)
         size = even_chunk(design.shape[0], run, backend.name != "xla")
