@@ -13,6 +13,7 @@ import xarray as xr
 
 from dnfsim.analysis.linear import ridges
 from dnfsim.core.errors import DataError, positive_count, suggestion
+from dnfsim.core.parameters import HasArray, Numbers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,9 +97,9 @@ class _Problem:
 
 
 def decodability(
-    states: Sequence[Any],
+    states: Sequence[HasArray],
     events: pd.DataFrame,
-    lags: Any,
+    lags: Numbers,
     *,
     target: str = "phone",
     folds: int = 3,
@@ -129,9 +130,9 @@ def decodability(
 
 
 def temporal_generalisation(
-    states: Sequence[Any],
+    states: Sequence[HasArray],
     events: pd.DataFrame,
-    lags: Any,
+    lags: Numbers,
     *,
     target: str = "phone",
     folds: int = 3,
@@ -148,9 +149,9 @@ def temporal_generalisation(
 
 
 def context_generalisation(
-    states: Sequence[Any],
+    states: Sequence[HasArray],
     events: pd.DataFrame,
-    lags: Any,
+    lags: Numbers,
     by: str,
     *,
     target: str = "phone",

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes, Axis, Names, as_names, describe, locate
+from dnfsim.core.axes import Axes, Axis, NamesField, as_names, describe, locate
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.engine.probes import Probe, View, threshold_for
@@ -27,9 +27,9 @@ class PeakPosition(Probe):
     """
 
     signal: str = eqx.field(static=True)
-    axis: Names = eqx.field(static=True, default=(), converter=as_names)
+    axis: NamesField = eqx.field(static=True, default=(), converter=as_names)
     threshold: Parameter = parameter(None)
-    keep: Names = eqx.field(static=True, default=(), converter=as_names)
+    keep: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
     def axes(self, view: View) -> Axes:
         return tuple(view.axes(self.signal)[i] for i in self._dimensions(view.axes(self.signal))[:-1])

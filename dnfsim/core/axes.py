@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.parameters import Converted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Axis:
     name: str
     size: int
     circular: bool = False
-    bounds: tuple[float, float] | None = None
+    bounds: Sequence[float] | None = None
     unit: str = ""
 
     def __post_init__(self) -> None:
@@ -116,6 +117,8 @@ class Categories(Axis):
 
 Axes = tuple[Axis, ...]
 Names = tuple[str, ...]
+AxesField = Converted[Axis | Iterable[Axis], Axes]
+NamesField = Converted[str | Axis | Iterable[str | Axis], Names]
 
 
 def as_axes(axes: Axis | Iterable[Axis]) -> Axes:

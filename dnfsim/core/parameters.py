@@ -1,8 +1,8 @@
 """How a module declares a number, and the range that the number may take."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
@@ -11,11 +11,55 @@ import numpy as np
 
 from dnfsim.core.errors import ModelError, suggestion
 
-Parameter = Any
-"""A number or an array on the way in; always an array inside a model."""
-
 Tree = TypeVar("Tree")
+Given = TypeVar("Given")
+Kept = TypeVar("Kept")
 Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit", "probability", "divisor", "width"]
+
+
+class HasArray(Protocol):
+    """An array of NumPy, JAX, pandas or xarray."""
+
+    def __array__(self) -> np.ndarray: ...
+
+
+# The depth is spelt out, since a text would pass for a sequence of any depth.
+_Entry: TypeAlias = float | HasArray
+Numbers: TypeAlias = _Entry | Sequence[_Entry | Sequence[_Entry | Sequence[_Entry]]]
+
+# To a type checker, a field that is a descriptor takes one type in the constructor and gives another when it is read.
+if TYPE_CHECKING:
+
+    class Parameter(jax.Array):
+        """The type of a field declared with `parameter`: numbers on the way in, and an array inside a model."""
+
+        def __get__(self, module: object, owner: object = None) -> Any: ...
+        def __set__(self, module: object, value: Numbers | None) -> None: ...
+
+    class _Descriptor(Generic[Given, Kept]):
+        def __get__(self, module: object, owner: object = None) -> Kept: ...
+        def __set__(self, module: object, value: Given) -> None: ...
+
+else:
+    Parameter = Any
+
+    class _Descriptor(Generic[Given, Kept]):
+        pass
+
+
+Accepts: TypeAlias = _Descriptor[Given, Any]
+"""The type of a module's field that has no converter, and that the module puts into another form."""
+
+# `Converted[Given, Kept]` is the type of a field with a converter. mypy ignores converters, so it needs a descriptor.
+# pyright reads the converter's own signature, and refuses a descriptor beside it.
+MYPY = False
+if MYPY or not TYPE_CHECKING:
+    Converted: TypeAlias = _Descriptor[Given, Kept]
+else:
+    from typing_extensions import TypeAliasType
+
+    _AsKept = TypeAliasType("_AsKept", Kept, type_params=(Given, Kept))
+    Converted: TypeAlias = _AsKept[Given, Kept]
 
 
 @dataclasses.dataclass(frozen=True)

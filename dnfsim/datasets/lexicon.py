@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dnfsim.core.errors import DataError, suggestion
+from dnfsim.core.parameters import Numbers
 from dnfsim.datasets.phonology import ARPABET, as_arpabet
 
 Form = tuple[str, ...]
@@ -16,6 +17,10 @@ Form = tuple[str, ...]
 
 class Unspaced(tuple[str, ...]):
     """A form that was written without spaces, so that two of its characters may yet be one phoneme."""
+
+
+Entries = Iterable[str | tuple[str, Iterable[str]]] | Mapping[str, Iterable[str]]
+Frequencies = Numbers | Mapping[str, float]
 
 
 @dataclasses.dataclass(frozen=True, init=False, repr=False)
@@ -37,7 +42,9 @@ class Lexicon:
     frequencies: tuple[float, ...]
     homophones: tuple[tuple[str, int, float], ...]
 
-    def __init__(self, words: Any, frequencies: Any = None, homophones: Iterable[tuple[str, int, float]] = ()) -> None:
+    def __init__(
+        self, words: Entries, frequencies: Frequencies | None = None, homophones: Iterable[tuple[str, int, float]] = ()
+    ) -> None:
         if isinstance(words, str):
             raise DataError(f"A Lexicon takes a list of words, but got {words!r}. For a file, use read_lexicon.")
         entries = words.items() if isinstance(words, Mapping) else words
@@ -103,7 +110,7 @@ class Lexicon:
         """A copy in which words that sound alike share the first one's unit, with the sum of their frequencies."""
         return _merged(self._spellings())
 
-    def add(self, words: Any, frequencies: Any = None) -> "Lexicon":
+    def add(self, words: "Lexicon | Entries", frequencies: Frequencies | None = None) -> "Lexicon":
         """A copy with more words, given as to `Lexicon` or as another one. Words that sound alike share a unit.
 
         A word that is there already gets the new form or forms, and any new frequency. Any other word with

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINES_BEFORE_HEADER = 100
 _VECTOR = re.compile(r'(?:"")?([,;\t])"?(?:x|V1|0)"?|"x"')  # how R and pandas head one
 _SPACED_COUNT = re.compile(r"[^,]*[^,\s] +\d[\d.]*,[\d,.]+")  # as in `bark 1,250`
+
+TableLike = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Table
 
 
 def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
@@ -39,7 +41,7 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str]) -> Table:
     return table
 
 
-def as_table(table: Any, columns: Iterable[str] = ()) -> Table:
+def as_table(table: TableLike, columns: Iterable[str] = ()) -> Table:
     """A `Table` from a file with these columns, from a pandas table or a dict of columns, or itself."""
     if isinstance(table, str | os.PathLike):
         return read_table(table, columns)
