@@ -14,6 +14,7 @@ plugins:
       handlers:
         python:
           options:
+            heading_level: 3
             show_root_heading: true
             show_root_full_path: false
             show_source: false

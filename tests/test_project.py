@@ -2,11 +2,16 @@
 
 import ast
 import re
+import subprocess
+import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from mkdocs.exceptions import PluginError
 
 import dnfsim as dnf
+from scripts.manual import reference
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {
@@ -64,6 +69,26 @@ def test_page_runs(name):
 def test_every_public_name_loads_and_is_in_the_docs():
     text = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     assert [name for name in dnf.__all__ if not (getattr(dnf, name) and re.search(rf"[`.]{name}\b", text))] == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "fault"),
+    [("", "in no group: Field"), ("`Field`, `Feild`, ", "not public: Feild"), ("`Field`, `Node`, ", "twice: Node")],
+)
+def test_the_reference_lists_each_public_name_once(entry, fault):
+    page = (ROOT / "docs/reference.md").read_text()
+    assert "::: dnfsim.fields.field.Field\n" in reference(page)
+    with pytest.raises(PluginError, match=fault):
+        reference(page.replace("`Field`, ", entry))
+
+
+def test_the_version_is_the_installed_one():
+    assert dnf.__version__ == version("dnfsim")
+
+
+def test_the_version_and_the_errors_load_no_numerical_library():
+    code = "import sys, dnfsim; dnfsim.__version__, dnfsim.DnfsimWarning; print({'jax', 'numpy'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_a_folder_imports_only_from_the_layers_above_it():
