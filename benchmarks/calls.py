@@ -94,7 +94,8 @@ def _reaching(participants: int) -> Call:
 
 def _plain_field(*sizes: int, **options: Any) -> dnf.Network:
     axes = tuple(dnf.Axis(name, size) for name, size in zip("xyz", sizes, strict=False))
-    field = dnf.Field(axes, **{"kernel": dnf.MexicanHat(12, 3, 8, 7), "noise": dnf.Noise(0.5)} | options)
+    options = {"kernel": dnf.MexicanHat(12, 3, 8, 7), "noise": dnf.Noise(0.5)} | options
+    field = dnf.Field(axes, **options)
     spot = dnf.GaussInput(axes, [size / 2 for size in sizes], 4.0, 6.0)
     return dnf.Network({"spot": spot, "u": field}, {"drive": dnf.Connection("spot", "u")})
 
@@ -102,7 +103,8 @@ def _plain_field(*sizes: int, **options: Any) -> dnf.Network:
 def _decision_fit(repeats: int) -> Call:
     model = models.decision_field().set({"u.noise.strength": 2.5, "drive.strength": 5.0})
     trials, rng = models.decision_trials(2000, repeats), np.random.default_rng(0)
-    table = trials.table.loc[np.arange(2000) % 4].assign(trials=1, rt=300 + rng.gamma(6, 60, 2000))
+    cells: Any = trials.table
+    table = cells.loc[np.arange(2000) % 4].assign(trials=1, rt=300 + rng.gamma(6, 60, 2000))
     table["response"] = np.where(rng.random(2000) < 0.5 + 0.4 * table["coherence"], "left", "right")
     data = dnf.Trials(table, trials.likelihood, 64, conditions=trials.conditions, repeats=repeats)
     return _fit(model, data, models.DECISION_FREE, steps=100)

@@ -15,7 +15,10 @@ import dnfsim as dnf
 from examples.study import effort, run
 
 MODELS = {"FLMP": dnf.flmp, "two-layer network": dnf.two_layer_network}
-RESPONSES = {"four": {"i, rising": "++", "i, falling": "+-", "u, rising": "-+", "u, falling": "--"}, "two": ["u", "i"]}
+RESPONSES: dict[str, dict[str, str] | list[str]] = {
+    "four": {"i, rising": "++", "i, falling": "+-", "u, rising": "-+", "u, falling": "--"},
+    "two": ["u", "i"],
+}
 CELLS = pd.DataFrame(itertools.product(range(1, 8), repeat=2), columns=["vowel.level", "tone.level"])
 LISTENER = {"vowel": expit(np.linspace(-4, 4, 7)), "tone": expit(np.linspace(-3, 3, 7))}
 

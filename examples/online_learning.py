@@ -38,7 +38,7 @@ def splits() -> dict[str, tuple[dnf.Tokens, dnf.Tokens]]:
 
 
 def study(every: int) -> pd.DataFrame:
-    scores = {}
+    scores: dict[str, dict[Any, float]] = {}
     for name, (train, test) in list(splits().items())[: effort(None, quick=1)]:
         train, test = train[::every], test[::every]
         listeners = {kind: dnf.Listener.train(train, **options) for kind, options in CIRCUITS.items()}

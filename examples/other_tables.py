@@ -29,8 +29,8 @@ def study(every: int) -> pd.DataFrame:
         tokens = load()[::every]
         is_test = tokens.held_out_third()
         raw, listener = (dnf.Listener.train(tokens[~is_test], compensate=on) for on in (False, True))
-        for name, who, identify in (("none", raw, "given"), ("given", listener, "given"), ("block", listener, "block")):
-            heard = who.hear(tokens[is_test], identify=identify)
+        for name, who in (("none", raw), ("given", listener), ("block", listener)):
+            heard = who.hear(tokens[is_test], identify="block" if name == "block" else "given")
             rows[load.__name__, name] = heard.accuracy, heard.arithmetic_accuracy, heard.talker_identification
     return pd.DataFrame(rows, ["accuracy", "exact shift", "talker right"]).T
 

@@ -4,7 +4,7 @@ The decoders, the lexicon and the bigram model all come from the other two third
 that those lack is always an error. One talker's recurring phrases make this far easier than speech at large.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -30,7 +30,9 @@ def study(corpus: str, snr: float, saved: str, utterances: int) -> pd.DataFrame:
 
     def states(sounds: list[dnf.Recording]) -> list[Any]:
         spectra = [dnf.log_mel(each) for each in sounds]
-        return dnf.load(saved).states(spectra) if saved else [dnf.loudness(each, 50) for each in spectra]
+        if saved:
+            return cast(dnf.PredictiveLSTM, dnf.load(saved)).states(spectra)
+        return [dnf.loudness(each, 50) for each in spectra]
 
     heard = {"clean": states(test), f"{snr:g} dB": states([each.with_noise(snr, i) for i, each in enumerate(test)])}
     said, rates = dnf.sentences(unknown), {}

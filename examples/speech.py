@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def training_part(items: list[Any]) -> list[Any]:
 def trained_lstm(spectra: list[np.ndarray], steps: int, saved: str) -> dnf.PredictiveLSTM:
     """It never hears the held-out utterances. If `saved` names a file, it is kept there for the next time."""
     if saved and Path(saved).exists():
-        return dnf.load(saved)
+        return cast(dnf.PredictiveLSTM, dnf.load(saved))
     model, _ = dnf.predictive_lstm(training_part(spectra)).train(training_part(spectra), steps=steps)
     if saved:
         dnf.save(model, saved)

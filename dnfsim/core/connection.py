@@ -8,11 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes, Names, as_names, describe, locate, shape_of, without
+from dnfsim.core.axes import Axes, NamesField, as_names, describe, locate, shape_of, without
 from dnfsim.core.convolution import Kernel
 from dnfsim.core.errors import ModelError
 from dnfsim.core.operators import Operator
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Converted, Numbers, Parameter, parameter
 from dnfsim.core.paths import below
 from dnfsim.core.projection import align, contract, integrate
 
@@ -50,9 +50,9 @@ class Weights(Projection):
     """
 
     values: Parameter = parameter()
-    source: Names = eqx.field(static=True, default=(), converter=as_names)
-    target: Names = eqx.field(static=True, default=(), converter=as_names)
-    shared: Names = eqx.field(static=True, default=(), converter=as_names)
+    source: NamesField = eqx.field(static=True, default=(), converter=as_names)
+    target: NamesField = eqx.field(static=True, default=(), converter=as_names)
+    shared: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:
         named = self.source or self.target or self.shared
@@ -82,7 +82,7 @@ class Dense(eqx.Module):
         return contract(values, self.given, self.weights, self.own, self.result)
 
 
-def _as_weights(weights: Any) -> Projection | None:
+def _as_weights(weights: Numbers | Projection | None) -> Projection | None:
     return weights if weights is None or isinstance(weights, Projection) else Weights(weights)
 
 
@@ -107,9 +107,9 @@ class Connection(eqx.Module):
     target: str = eqx.field(static=True)
     strength: Parameter = parameter(1.0)
     kernel: Kernel | None = None
-    weights: Any = eqx.field(default=None, converter=_as_weights)
+    weights: Converted[Numbers | Projection | None, Any] = eqx.field(default=None, converter=_as_weights)
     gate: str | None = eqx.field(static=True, default=None)
-    sum_over: Names = eqx.field(static=True, default=(), converter=as_names)
+    sum_over: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
     @property
     def signals(self) -> list[str]:

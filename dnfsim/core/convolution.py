@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.axes import Axes, Axis, Names, as_names, cell_size, locate, shape_of
+from dnfsim.core.axes import Axes, Axis, NamesField, as_names, cell_size, locate, shape_of
 from dnfsim.core.convolution_methods import Banded, ByAxis, Fourier, Hartley, Toeplitz, period
 from dnfsim.core.operators import Operator, Total, Tunable
 from dnfsim.core.parameters import Parameter
@@ -31,7 +31,7 @@ class Kernel(eqx.Module):
         over: The axes along which it acts; by default all. Along the others, sites stay independent.
     """
 
-    over: Names = eqx.field(static=True, default=(), converter=as_names, kw_only=True)
+    over: NamesField = eqx.field(static=True, default=(), converter=as_names, kw_only=True)
 
     def dimensions(self, axes: Axes) -> tuple[int, ...]:
         """Where the kernel's own axes stand among `axes`."""
@@ -45,7 +45,7 @@ class Kernel(eqx.Module):
 class Term(NamedTuple):
     """`weight` times a product of symmetric one-dimensional kernels, one for each axis."""
 
-    weight: Parameter
+    weight: Any
     taps: Sequence[jax.Array]
 
 
@@ -55,7 +55,7 @@ def offsets(axis: Axis) -> np.ndarray:
     return (np.arange(count) + count // 2) % count - count // 2
 
 
-def gaussian_taps(axis: Axis, width: Parameter) -> jax.Array:
+def gaussian_taps(axis: Axis, width: jax.Array) -> jax.Array:
     """A Gaussian whose taps sum to 1. A width of 0 gives a single tap, and taps far below any rounding are 0."""
     in_sites = jnp.maximum(width / axis.spacing, 1e-3)
     taps = jnp.exp(-0.5 * (offsets(axis) / in_sites) ** 2) * (np.abs(offsets(axis)) < axis.size)

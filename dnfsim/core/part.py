@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from dnfsim.core.axes import Axes, as_axes, shape_of
+from dnfsim.core.axes import Axes, AxesField, as_axes, shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Moment
 
@@ -59,7 +59,7 @@ class Part(eqx.Module):
         responds_at_once: Whether an output may depend on what arrives at the same moment.
     """
 
-    axes: Axes = eqx.field(static=True, converter=as_axes)
+    axes: AxesField = eqx.field(static=True, converter=as_axes)
     responds_at_once: ClassVar[bool] = True
 
     @property

@@ -13,7 +13,7 @@ from dnfsim.core.axes import Axes, describe, shape_of
 from dnfsim.core.connection import Projected, Projection
 from dnfsim.core.errors import ModelError
 from dnfsim.core.operators import Operator
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Converted, Numbers, Parameter, parameter
 
 _BUNDLE = 8
 
@@ -84,8 +84,8 @@ class SparseWeights(Projection):
         values: The weight of each link, or one for all.
     """
 
-    sources: Any = eqx.field(static=True, converter=_as_indices)
-    targets: Any = eqx.field(static=True, converter=_as_indices)
+    sources: Converted[Numbers, Any] = eqx.field(static=True, converter=_as_indices)
+    targets: Converted[Numbers, Any] = eqx.field(static=True, converter=_as_indices)
     values: Parameter = parameter(1.0)
 
     def operator(self, source: Axes, target: Axes) -> tuple[Operator, Axes]:

@@ -13,6 +13,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.parameters import as_array
 from dnfsim.engine.batch import condition_count, encoded, is_text, value_lists
 from dnfsim.engine.phases import PlannedPhase
+from dnfsim.engine.probes import ProbeLike, Signals
 from dnfsim.engine.protocol import plan, whole_steps
 from dnfsim.engine.session import Outcome, Session, all_participants
 from dnfsim.engine.simulate import Seed, as_key
@@ -43,9 +44,9 @@ class Phase:
     set: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     _: dataclasses.KW_ONLY
     reset: Sequence[str] = ()
-    until: Any = None
+    until: ProbeLike | None = None
     ends_trial: bool = False
-    measure: Any = dataclasses.field(default_factory=dict)
+    measure: Signals = dataclasses.field(default_factory=dict)
     name: str | None = None
 
 

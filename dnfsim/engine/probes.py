@@ -1,7 +1,7 @@
 """Probes: what to look at in a model at one moment."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -105,7 +105,11 @@ class Function(Probe):
             return jnp.asarray(self.function(view), dtype=float)
 
 
-def as_probe(what: Any) -> Probe:
+ProbeLike = str | Probe | Callable[[View], Any]
+Signals = str | Sequence[str] | Mapping[str, Any]
+
+
+def as_probe(what: ProbeLike) -> Probe:
     """A probe from a signal's name, a function of a `View`, or a probe."""
     if isinstance(what, Probe):
         return what

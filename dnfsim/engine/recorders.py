@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.limits import require_memory
-from dnfsim.engine.probes import as_probe
+from dnfsim.core.parameters import Converted
+from dnfsim.engine.probes import ProbeLike, as_probe
 
 
 class Recorder(eqx.Module):
@@ -21,7 +22,7 @@ class Recorder(eqx.Module):
         takes_any_times: Whether an adaptive solver may show it moments within a step. `step` then has a fraction.
     """
 
-    probe: Any = eqx.field(converter=as_probe)
+    probe: Converted[ProbeLike, Any] = eqx.field(converter=as_probe)
     needs_every_step: ClassVar[bool] = True
     takes_any_times: ClassVar[bool] = False
 

@@ -12,12 +12,13 @@ from dnfsim.core import paths
 from dnfsim.core.checks import allowed, check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import working_type
+from dnfsim.core.parameters import Numbers, working_type
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.backends import Choice, backend_for, is_traced
 from dnfsim.engine.devices import Footprint, footprint
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Packed, joined, pack
+from dnfsim.engine.probes import Signals
 from dnfsim.engine.programs import program_for
 from dnfsim.engine.protocol import Protocol, any_slow, plan, time_constants
 from dnfsim.engine.run import Run, Snapshot
@@ -48,9 +49,9 @@ def simulate(
     *,
     dt: float | None = None,
     solver: Solver | None = None,
-    record: Any = None,
-    times: Any = None,
-    measure: Any = None,
+    record: Signals | None = None,
+    times: Numbers | None = None,
+    measure: Signals | None = None,
     start: Snapshot | None = None,
     seed: Seed = 0,
     varied: Iterable[str] = (),

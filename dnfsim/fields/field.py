@@ -1,6 +1,7 @@
 """Fields and nodes: Amari's dynamics on any number of axes."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
 from typing import ClassVar, Literal, NamedTuple
 
@@ -40,6 +41,7 @@ class _Derived(NamedTuple):
 class Amari(Part):
     """What fields and nodes share: `tau du/dt = -u + h + input + lateral(g(u)) + q xi`, from `u = h`."""
 
+    _: dataclasses.KW_ONLY
     tau: Parameter = parameter(10.0, "time constant", kw_only=True)
     resting_level: Parameter = parameter(-5.0, kw_only=True)
     beta: Parameter = parameter(4.0, "non-negative", kw_only=True)
@@ -126,6 +128,7 @@ class Node(Amari):
     """
 
     axes: Axes = eqx.field(static=True, default_factory=tuple, init=False)
+    _: dataclasses.KW_ONLY
     self_excitation: Parameter = parameter(0.0, kw_only=True)
 
     def lateral(self, varied: frozenset[str]) -> Operator:

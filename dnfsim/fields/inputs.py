@@ -1,5 +1,6 @@
 """Stimuli, each on from its `onset` until just before its `offset`."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.axes import Axes, Categories, Names, as_names, describe, locate, shape_of, without
+from dnfsim.core.axes import Axes, Categories, NamesField, as_names, describe, locate, shape_of, without
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
@@ -18,6 +19,7 @@ from dnfsim.core.projection import align
 class Input(Part):
     """A part with no inputs that is on for a time. `onset` and `offset` may be lists, for several times."""
 
+    _: dataclasses.KW_ONLY
     onset: Parameter = parameter(0.0, "time", kw_only=True)
     offset: Parameter = parameter(math.inf, "time", kw_only=True)
 
@@ -68,7 +70,7 @@ class GaussInput(Input):
     position: Parameter = parameter()
     width: Parameter = parameter(kind="non-negative")
     amplitude: Parameter = parameter(1.0)
-    over: Names = eqx.field(static=True, default=(), converter=as_names)
+    over: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
     def derive(self, varied: frozenset[str]) -> jax.Array:
         own = tuple(self.axes[i] for i in locate(self.axes, self.over or as_names(self.axes)))

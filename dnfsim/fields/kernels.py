@@ -18,7 +18,7 @@ from dnfsim.core.operators import Operator, Total
 from dnfsim.core.parameters import Parameter, parameter
 
 
-def gaussian_term(weight: Parameter, width: Parameter, axes: Axes) -> Term:
+def gaussian_term(weight: float | jax.Array, width: Parameter, axes: Axes) -> Term:
     """A Gaussian over `axes` with total weight `weight`."""
     if jnp.shape(width) not in ((), (len(axes),)):
         raise ModelError(

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes, Names, as_names, locate, shape_of
+from dnfsim.core.axes import Axes, NamesField, as_names, locate, shape_of
 from dnfsim.core.convolution import Separable, Term
 from dnfsim.core.operators import Operator
 from dnfsim.core.parameters import Parameter, parameter
@@ -29,7 +29,7 @@ class Noise(eqx.Module):
 
     strength: Parameter = parameter(kind="non-negative")
     width: Parameter = parameter(None, "non-negative")
-    over: Names = eqx.field(static=True, default=(), converter=as_names)
+    over: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
     def sampler(self, axes: Axes, per_run: bool) -> "Sampler":
         """For a part on these axes."""

@@ -1,7 +1,6 @@
 """Interactive activation and competition (McClelland 1981), over any table of instances and their properties."""
 
 import collections
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,13 @@ from dnfsim.core.network import Network
 from dnfsim.core.sparse import SparseWeights
 from dnfsim.datasets.gangs import jets_and_sharks
 from dnfsim.fields.inputs import ArrayInput
-from dnfsim.io.tables import as_table
+from dnfsim.io.tables import TableLike, as_table
 from dnfsim.pools.pool import Pool
 
 
-def iac(table: Any = None, probe: str = "", *, name: str | None = None, grossberg: bool = False) -> Network:
+def iac(
+    table: TableLike | None = None, probe: str = "", *, name: str | None = None, grossberg: bool = False
+) -> Network:
     """A memory that retrieves instances and their properties from any part of them.
 
     Each column is a pool with a unit for each of its values, and each row has an instance unit, named `_Ken`

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.axes import Axes, as_axes, describe, shape_of
+from dnfsim.core.axes import Axes, AxesField, as_axes, describe, shape_of
 from dnfsim.core.errors import ModelError
-from dnfsim.core.parameters import Parameter, as_array, parameter
+from dnfsim.core.parameters import Converted, Numbers, Parameter, as_array, parameter
 from dnfsim.core.part import Part, PartMoment
 
 IMPOSSIBLE = -1e8
@@ -36,7 +36,7 @@ class Agreement(eqx.Module):
         accuracy: The probability of that value.
     """
 
-    expected: Any = eqx.field(converter=lambda expected: np.asarray(expected, dtype=np.int32))
+    expected: Converted[Numbers, Any] = eqx.field(converter=lambda expected: np.asarray(expected, dtype=np.int32))
     accuracy: Parameter = parameter(0.9, "probability")
 
     def log_probabilities(self, count: int) -> jax.Array:
@@ -45,7 +45,7 @@ class Agreement(eqx.Module):
         return jnp.where(self.expected[..., None] == np.arange(count), right, wrong)
 
 
-def _as_weights(weights: Any) -> Any:
+def _as_weights(weights: Numbers | Agreement | None) -> Any:
     return weights if weights is None or isinstance(weights, Agreement) else as_array(weights)
 
 
@@ -78,8 +78,8 @@ class BayesianPool(Part):
     """
 
     _: dataclasses.KW_ONLY
-    below: Axes = eqx.field(static=True, default=(), converter=as_axes)
-    weights: Any = eqx.field(default=None, converter=_as_weights)
+    below: AxesField = eqx.field(static=True, default=(), converter=as_axes)
+    weights: Converted[Numbers | Agreement | None, Any] = eqx.field(default=None, converter=_as_weights)
     prior: Parameter = parameter(0.0)
     prior_weight: Parameter = parameter(1.0)
     correction: Parameter = parameter(1.0)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.axes import Axes, Names, as_names, describe, locate
+from dnfsim.core.axes import Axes, NamesField, as_names, describe, locate
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.gain import Gain
 from dnfsim.core.operators import Operator, Total
@@ -79,7 +79,7 @@ class Pool(Part):
     minimum: Parameter = parameter(-0.2)
     maximum: Parameter = parameter(1.0)
     inhibition: Parameter = parameter(None, "non-negative")
-    within: Names = eqx.field(static=True, default=(), converter=as_names)
+    within: NamesField = eqx.field(static=True, default=(), converter=as_names)
     groups: Any = eqx.field(static=True, default=None, converter=_as_groups)
     bias: Parameter = parameter(None)
     scores: Parameter = parameter(None)

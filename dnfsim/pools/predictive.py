@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes, as_axes, describe, shape_of
+from dnfsim.core.axes import Axes, AxesField, as_axes, describe, shape_of
 from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
@@ -29,7 +29,7 @@ class ErrorUnits(Part):
         tau: The time constant. Much shorter than the causes', it keeps them from ringing.
     """
 
-    causes: Axes = eqx.field(static=True, converter=as_axes)
+    causes: AxesField = eqx.field(static=True, converter=as_axes)
     weights: Parameter = parameter()
     _: dataclasses.KW_ONLY
     precision: Parameter = parameter(1.0, "non-negative")

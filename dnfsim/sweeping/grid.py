@@ -10,10 +10,12 @@ import xarray as xr
 from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.model import Model
+from dnfsim.core.parameters import Numbers
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.chunks import RowProgram, result_size
 from dnfsim.engine.devices import footprint
+from dnfsim.engine.probes import Signals
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
@@ -31,9 +33,9 @@ def sweep(
     grid: Mapping[str, Any],
     duration: float,
     *,
-    measure: Any = None,
-    record: Any = None,
-    times: Any = None,
+    measure: Signals | None = None,
+    record: Signals | None = None,
+    times: Numbers | None = None,
     conditions: Mapping[str, Any] | None = None,
     repeats: int | None = None,
     sensitivities: Sequence[str] | str = (),

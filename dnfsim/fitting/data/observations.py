@@ -12,7 +12,7 @@ import numpy as np
 
 from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import as_array
+from dnfsim.core.parameters import Numbers, as_array
 from dnfsim.engine.backends import Choice
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.protocol import plan
@@ -44,7 +44,7 @@ class Observations:
     values: Mapping[str, Any]
     duration: float
     _: dataclasses.KW_ONLY
-    times: Any = None
+    times: Numbers | None = None
     measure: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     conditions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     repeats: int = 1

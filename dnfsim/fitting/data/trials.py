@@ -30,7 +30,7 @@ from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.likelihoods.base import Likelihood
 from dnfsim.fitting.likelihoods.choices import counts_in
 from dnfsim.io.cells import Table
-from dnfsim.io.tables import as_table
+from dnfsim.io.tables import TableLike, as_table
 
 NOISY_REPEATS = 500
 
@@ -62,7 +62,7 @@ class Trials:
         seed: For the noise.
     """
 
-    table: Any
+    table: TableLike
     likelihood: Likelihood
     duration: float | None = None
     _: dataclasses.KW_ONLY

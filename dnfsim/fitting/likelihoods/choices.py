@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +12,9 @@ from scipy.special import gammaln
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Accepts, Parameter, parameter
+from dnfsim.engine.probes import ProbeLike
+from dnfsim.engine.recorders import Recorder
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
 from dnfsim.io.cells import Table
@@ -44,8 +47,8 @@ class Choices(Likelihood):
 
     response: str | Mapping[str, str]
     _: dataclasses.KW_ONLY
-    activation: Any = None
-    probability: Any = None
+    activation: Accepts[ProbeLike | Recorder | Mapping[str, Any] | None] = eqx.field(default=None)
+    probability: Accepts[ProbeLike | Recorder | Mapping[str, Any] | None] = eqx.field(default=None)
     options: Sequence[str] | Mapping[Any, str] | None = None
     temperature: Parameter = parameter(1.0, "positive")
     lapse: Parameter = parameter(0.0, "probability")

@@ -11,7 +11,8 @@ from jax.scipy.stats import norm
 
 from dnfsim.core.errors import DataError, ModelError, advice
 from dnfsim.core.model import Flow, Model, first_moment
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Accepts, Parameter, parameter
+from dnfsim.engine.probes import ProbeLike
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
 from dnfsim.io.cells import Table
@@ -58,7 +59,7 @@ class ReactionTimes(Likelihood):
     response: str
     rt: str
     _: dataclasses.KW_ONLY
-    activation: Any
+    activation: Accepts[ProbeLike | Mapping[str, Any]]
     threshold: Parameter = parameter()
     options: Sequence[str] | Mapping[Any, str] | None = None
     unit: Literal["ms", "s"] = "ms"

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,8 +13,9 @@ from jax.scipy.special import i0e
 from dnfsim.core.axes import Axis, describe
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import Parameter, parameter
-from dnfsim.engine.probes import as_probe
+from dnfsim.core.parameters import Accepts, Parameter, parameter
+from dnfsim.engine.probes import ProbeLike, as_probe
+from dnfsim.engine.recorders import Recorder
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, pick
 from dnfsim.io.cells import Table
@@ -41,7 +43,7 @@ class Reports(Likelihood):
     report: str
     _: dataclasses.KW_ONLY
     activation: str | None = None
-    position: Any = None
+    position: Accepts[ProbeLike | Recorder | None] = eqx.field(default=None)
     period: float | None = None
     temperature: Parameter = parameter(1.0, "positive")
     sd: Parameter = parameter(None, "non-negative")

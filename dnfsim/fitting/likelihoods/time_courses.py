@@ -11,7 +11,8 @@ import pandas as pd
 
 from dnfsim.core.errors import DataError
 from dnfsim.core.model import Model
-from dnfsim.core.parameters import Parameter, parameter
+from dnfsim.core.parameters import Accepts, Parameter, parameter
+from dnfsim.engine.probes import ProbeLike
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import Likelihood, Observed, Responses, Statistic, Terms, options_of
 from dnfsim.io.cells import Table
@@ -36,7 +37,7 @@ class TimeCourses(Likelihood):
     rows_are_trials: ClassVar[bool] = False
 
     time: str
-    observe: Any
+    observe: Accepts[ProbeLike | Mapping[str, Any]]
     _: dataclasses.KW_ONLY
     lag: Parameter = parameter(0.0)
     time_scale: Parameter = parameter(1.0, "positive")

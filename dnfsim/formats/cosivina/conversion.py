@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from dnfsim.core.axes import Axes
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Model
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.random import normal
@@ -114,7 +115,7 @@ def port(number: int) -> str:
     return f"input{number + 1}" if number else "input"
 
 
-def to_network(architecture: Architecture, *, noise: bool = True) -> Network:
+def to_network(architecture: Model, *, noise: bool = True) -> Network:
     """An imported architecture as a `Network`, which runs under any solver and takes parts of your own.
 
     Fields become `Field`s, so `h` becomes `resting_level`. Other elements keep their parameters' names.

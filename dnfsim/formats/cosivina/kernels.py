@@ -21,7 +21,7 @@ from dnfsim.formats.cosivina.sources import bell
 Gaussian = tuple[Parameter, Sequence[tuple[Parameter, Any]]]
 
 
-def _reach(sigma: Parameter, factor: Parameter) -> jax.Array:
+def _reach(sigma: jax.Array, factor: jax.Array) -> jax.Array:
     """In float32, 0.6 * 5 must not come out just above 3 when it is 3 in float64."""
     product = sigma * jnp.minimum(factor, 1e30)
     return jnp.ceil(product * (1 - 2.5e-7) if product.dtype == jnp.float32 else product)

@@ -102,7 +102,7 @@ class BoostStimulus(_Static):
         return self.amplitude
 
 
-def _own_shape(pattern: Parameter, size: Shape) -> Shape:
+def _own_shape(pattern: Any, size: Shape) -> Shape:
     return pattern.shape if pattern.ndim else size
 
 

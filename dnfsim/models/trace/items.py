@@ -1,14 +1,13 @@
 """An experiment's items through TRACE as one batch: each target is heard, and its competitors are watched."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, ModelError, suggestion
 from dnfsim.engine.backends import Choice
-from dnfsim.io.tables import as_table
+from dnfsim.io.tables import TableLike, as_table
 from dnfsim.models.trace.item_tables import competitor_columns, read_items
 from dnfsim.models.trace.model import Trace
 from dnfsim.sweeping.grid import sweep
@@ -18,7 +17,7 @@ UNKNOWN_WORD, UNKNOWN_TARGET = "unknown word", "unknown target"
 
 def run_items(
     model: Trace,
-    table: Any,
+    table: TableLike,
     *,
     competitors: Sequence[str] = (),
     cycles: int | None = None,
