@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from typing import Any
 
 import dnfsim as dnf
 from dnfsim.models import standard
@@ -12,7 +13,7 @@ from dnfsim.models import standard
 FEW, MANY = 3, 30
 
 
-def first_result(count: int, backend: str, lengths: int) -> float:
+def first_result(count: int, backend: Any, lengths: int) -> float:
     """CPU seconds for phases with values and labels of their own, and that many different durations."""
     model = standard.ring()
     path = next(path for path in model.parameters() if path.endswith(".amplitude"))
@@ -25,7 +26,7 @@ def first_result(count: int, backend: str, lengths: int) -> float:
     return time.process_time() - start
 
 
-def in_new_process(count: int, backend: str, lengths: int) -> float:
+def in_new_process(count: int, backend: Any, lengths: int) -> float:
     """`first_result`, with nothing compiled before."""
     code = f"from benchmarks.phases import first_result; print(first_result({count}, {backend!r}, {lengths}))"
     with tempfile.TemporaryDirectory() as folder:

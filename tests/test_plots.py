@@ -71,5 +71,9 @@ def test_summaries():
     assert "u on time and x (31 sites, ring): array of shape (4, 31), from -5" in repr(run)
     assert "  u.kernel.global_inhibition = 0.1\n" in repr(small_field()) + "\n"
     many = chain(**{f"u{i}": dnf.Node() for i in range(12)})
-    assert (len(repr(many).splitlines()), len(str(many).splitlines())) == (41, 60)
+    assert len(repr(many).splitlines()) == 41 and str(many).count(" = ") == 59
+    assert "  u: Field on x (31 sites, ring)\nconnections\n  drive: cue -> u\nparameters\n" in str(small_field())
+    assert "  word on lexeme" in str(dnf.trace(dnf.Lexicon(["bas"]))) and "word -> phoneme" in str(
+        dnf.trace(dnf.Lexicon(["bas"]))
+    )
     jax.eval_shape(lambda tau: print(small_field().set({"u.tau": tau})), 1.0)

@@ -17,7 +17,6 @@ import numpy as np
 from dnfsim.core.axes import Axes, Axis, NamesField, as_names, cell_size, locate, shape_of
 from dnfsim.core.convolution_methods import Banded, ByAxis, Fourier, Hartley, Toeplitz, period
 from dnfsim.core.operators import Operator, Total, Tunable
-from dnfsim.core.parameters import Parameter
 from dnfsim.core.spectra import band_limit
 
 LONGEST_MATRIX_AXIS = 512

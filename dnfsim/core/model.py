@@ -13,11 +13,11 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from dnfsim.core import paths
-from dnfsim.core.axes import Axes, Axis, as_names
+from dnfsim.core.axes import Axes, Axis, as_names, describe
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
-from dnfsim.core.random import name_number
+from dnfsim.core.random import name_number, uses_key
 
 State = dict[str, Any]
 
@@ -148,6 +148,29 @@ class Model(eqx.Module):
         """The arrays of the state that carry over from one trial to the next."""
         return []
 
+    def noise_levels(self) -> dict[str, float] | None:
+        """The paths that scale all its noise, each with the value at which it has none; `None` if it does not say."""
+        return None
+
+    def is_noisy(self, values: Mapping[str, Any]) -> bool:
+        """Whether its runs depend on the seed. `values` has, by path, any that may stand in for its own.
+
+        A model that declares no `noise_levels` is noisy if it uses a key.
+        """
+        levels = self.noise_levels()
+        if levels is None:
+            return uses_key(lambda key: _everything(self, first_moment(self, key)))
+        given = [*((path, own) for path, own in self.parameters().items() if path in levels), *values.items()]
+        return any(
+            np.any(np.not_equal(own, levels[whole]))
+            for path, own in given
+            if (whole := path.partition("[")[0]) in levels
+        )
+
+    def stimuli(self) -> list[str]:
+        """The paths that scale its inputs with a pattern, which a regime map switches on and off."""
+        return []
+
     def state_of(self, parts: Iterable[str] | str) -> list[str]:
         """The arrays of the state that belong to these parts."""
         names = list(jax.eval_shape(self.initial_state)) if parts else []
@@ -175,11 +198,19 @@ class Model(eqx.Module):
         return {path: entry.value for path, entry in paths.entries(self).items()}
 
     def __str__(self) -> str:
-        lines = [f"  {path} = {summary(value)}" for path, value in self.parameters().items()]
-        return "\n".join([f"{type(self).__name__} with parameters", *lines])
+        return "\n".join([type(self).__name__, *self._outline(), "parameters", *self._listing()])
+
+    def _listing(self) -> list[str]:
+        return [f"  {path} = {summary(value)}" for path, value in self.parameters().items()]
+
+    def _outline(self) -> list[str]:
+        signals, is_traced = self.signals(), any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self))
+        links = {} if is_traced else dict.fromkeys(f"  {source} -> {target}" for source, target, _ in self.links())
+        axes = [f"  {name} on {describe(signals[name])}" for name in self.main_state() if name in signals]
+        return ["state", *axes, *(["wiring", *links] if links else [])]
 
     def __repr__(self) -> str:
-        lines = str(self).splitlines()
+        lines = [f"{type(self).__name__} with parameters", *self._listing()]
         hidden = f"  and {len(lines) - _MOST_LINES} more: use print"
         return "\n".join(lines if len(lines) <= _MOST_LINES + 1 else [*lines[:_MOST_LINES], hidden])
 
@@ -207,10 +238,16 @@ def require_model(model: object) -> None:
         raise ModelError(f"A {type(model).__name__} cannot run by itself. Put it in a Network.")
 
 
-def first_moment(model: Model) -> Moment:
+def first_moment(model: Model, key: jax.Array | None = None) -> Moment:
     """A moment at a model's start, for finding out under `jax.eval_shape` what it would compute."""
-    start, key = jnp.zeros(()), jax.random.key(0)
+    start, key = jnp.zeros(()), jax.random.key(0) if key is None else key
     return Moment(start, start, 1.0, model.initial_state(), model.derive(frozenset()), key, key)
+
+
+def _everything(model: Model, now: Moment) -> Any:
+    now = dataclasses.replace(now, state=model.begin(now))
+    change = (model.rate(now), model.noise(now)) if isinstance(model, Flow) else model.step(now)  # type: ignore[attr-defined]
+    return now.state, change, [model.observe(now, name) for name in model.main_state()]
 
 
 class Flow(Model):

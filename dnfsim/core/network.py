@@ -1,6 +1,7 @@
 """Parts and connections, joined into one vector field."""
 
 import collections
+import dataclasses
 import functools
 import math
 import operator
@@ -11,7 +12,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from dnfsim.core.axes import Axes, Axis, as_names, locate, shape_of
+from dnfsim.core.axes import Axes, Axis, as_names, describe, locate, shape_of
 from dnfsim.core.checks import check_values
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError, blame, suggestion
@@ -20,6 +21,7 @@ from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.core.model import Flow, Moment, State, first_moment
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
+from dnfsim.core.random import uses_key
 from dnfsim.core.repeatable import require_repeatable
 from dnfsim.core.rows import Row, arranged, by_name, names_in
 from dnfsim.core.schedule import Stack, is_ours, kind_of, levels, like_names
@@ -167,6 +169,32 @@ class Network(Flow):
         ends += [(link.gate, link.target, 0.0) for link in self.connections.values() if link.gate]
         return [(source.partition("/")[0], target.partition("/")[0], sign) for source, target, sign in ends]
 
+    def _outline(self) -> list[str]:
+        parts = [f"  {name}: {type(part).__name__} on {describe(part.axes)}" for name, part in self.parts.items()]
+        links = [
+            f"  {name}: {link.source} -> {link.target}" + f", gated by {link.gate}" * bool(link.gate)
+            for name, link in self.connections.items()
+        ]
+        return ["parts", *parts, *(["connections", *links] if links else [])]
+
+    def noise_levels(self) -> dict[str, float]:
+        return {f"{n}.{path}": quiet for n, part in self.parts.items() for path, quiet in part.noise_levels().items()}
+
+    def is_noisy(self, values: Mapping[str, Any]) -> bool:
+        silent = [name for name, part in self.parts.items() if not part.noise_levels() and not _is_built_in(part)]
+
+        def steps(key: jax.Array) -> Any:
+            now = first_moment(self)
+            own = {
+                name: Evaluation(self.connections, now).apply(now.derived[name], lambda _, own: own) for name in silent
+            }
+            return [_step_of(self.parts[n], dataclasses.replace(own[n], step_key=key, run_key=key)) for n in silent]
+
+        return super().is_noisy(values) or (bool(silent) and uses_key(steps))
+
+    def stimuli(self) -> list[str]:
+        return [f"{name}.{path}" for name, part in self.parts.items() for path in part.stimuli()]
+
     def memory(self) -> list[str]:
         return [name for name in jax.eval_shape(self.initial_state) if self.parts[name].is_memory()]
 
@@ -225,10 +253,14 @@ def _try_out(network: Network) -> None:
     network.rate(now)
     network.noise(now)
     for name, part in network.parts.items():
-        if not type(part).__module__.startswith("dnfsim."):
+        if not _is_built_in(part):
             own = evaluation.apply(now.derived[name], lambda _, own: own)
             with blame(name, part):
                 require_repeatable(functools.partial(_step_of, part, own), _USE_KEY)
+
+
+def _is_built_in(part: Part) -> bool:
+    return type(part).__module__.startswith("dnfsim.")
 
 
 def _step_of(part: Part, now: PartMoment) -> Any:

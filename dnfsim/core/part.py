@@ -108,6 +108,17 @@ class Part(eqx.Module):
         """
         return None
 
+    def noise_levels(self) -> dict[str, float]:
+        """The paths that scale its noise, each with the value at which it has none.
+
+        A part that names none is noisy if it uses a key.
+        """
+        return {}
+
+    def stimuli(self) -> list[str]:
+        """For an input with a pattern, the path that scales it."""
+        return []
+
     def is_memory(self) -> bool:
         """Whether the state carries over from one trial to the next."""
         return False

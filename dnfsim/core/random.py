@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,6 +15,12 @@ _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 def name_number(name: str) -> int:
     """What a part folds into a key for its own. It goes by name, so that adding a part changes no other's noise."""
     return zlib.crc32(name.encode())
+
+
+def uses_key(function: Callable[[jax.Array], Any]) -> bool:
+    """Whether a function does anything with the key that it is given."""
+    traced = jax.make_jaxpr(function)(jax.random.key(0)).jaxpr
+    return any(each is traced.invars[0] for equation in traced.eqns for each in equation.invars)
 
 
 def threefry(first: Any, second: Any, a: Any, b: Any) -> tuple[Any, Any]:

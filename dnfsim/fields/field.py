@@ -89,6 +89,9 @@ class Amari(Part):
             drive += now.derived.lateral(self.firing(now))
         return (drive - now.state) * now.derived.speed
 
+    def noise_levels(self) -> dict[str, float]:
+        return {"noise.strength": 0.0} if self.noise else {}
+
     def draw_noise(self, now: PartMoment) -> jax.Array | None:
         return now.derived.sample(now.key) * now.derived.speed if self.noise else None
 

@@ -72,6 +72,9 @@ class GaussInput(Input):
     amplitude: Parameter = parameter(1.0)
     over: NamesField = eqx.field(static=True, default=(), converter=as_names)
 
+    def stimuli(self) -> list[str]:
+        return ["amplitude"]
+
     def derive(self, varied: frozenset[str]) -> jax.Array:
         own = tuple(self.axes[i] for i in locate(self.axes, self.over or as_names(self.axes)))
         copies = without(self.axes, as_names(own))
@@ -116,6 +119,9 @@ class ArrayInput(Input):
     values: Parameter = parameter()
     amplitude: Parameter = parameter(1.0)
     frame_duration: Parameter = parameter(None, "time constant")
+
+    def stimuli(self) -> list[str]:
+        return ["amplitude"]
 
     def encode(self, path: str, texts: Sequence[str]) -> np.ndarray:
         axis = self.axes[0] if len(self.axes) == 1 else None

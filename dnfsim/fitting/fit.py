@@ -60,7 +60,7 @@ def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Cho
     check_values(model)
     if isinstance(target, Trials | Observations):
         require_model(model)
-        data = target.prepare(model, as_free(free), backend)
+        data = target.prepare(model, as_free(free))
         check_values({LIKELIHOOD[:-1]: data.design.likelihood})
         check_values(model, step=data.design.batch.protocol.solver_step)
         return Objective.of_data(data, as_free(free), backend_for(backend, data.design.batch.protocol))

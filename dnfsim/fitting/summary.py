@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dnfsim import __version__
 from dnfsim.core import paths
 from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.result import SQUARES, Fit, paths_with
@@ -40,7 +41,8 @@ def report(found: SearchResult, settings: Settings) -> Fit:
         "free": {path: _plain(own) for path, own in objective.free.items()},
         **objective.backend_used.record(),
         "precision": str(jnp.result_type(float)),
-        "versions": {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "numpy", "scipy")},
+        "versions": {"dnfsim": __version__}
+        | {name: version(name) for name in ("jax", "diffrax", "equinox", "numpy", "scipy")},
     }
     scores: dict[str, Any] = {
         "loss": best.value,

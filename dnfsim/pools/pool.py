@@ -110,6 +110,9 @@ class Pool(Part):
             return _GroupTotals(sums, self.groups)
         return Total(None, 1.0, locate(self.axes, self.within or as_names(self.axes)))
 
+    def noise_levels(self) -> dict[str, float]:
+        return {} if self.noise is None else {"noise": 0.0}
+
     def initial_state(self) -> jax.Array:
         return self._resting_level()
 

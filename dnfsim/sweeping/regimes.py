@@ -30,7 +30,6 @@ from dnfsim.sweeping.survey import surveyed
 
 REGIMES = ("no peak", "input-driven", "self-sustained", "selective", "active at rest", "failed")
 
-_PATTERNS = ("position", "positionX", "values")
 _ALWAYS_ON = {"onset": 0.0, "offset": np.inf, "onTimes": np.array([-1e30, 1e30])}
 
 
@@ -87,7 +86,7 @@ def regime_map(
         progress: Whether to show a progress bar.
     """
     model, runs = lay_out(model, grid, None, repeats)
-    inputs = _stimuli(model) if inputs is None else as_names(inputs)
+    inputs = tuple(model.stimuli()) if inputs is None else as_names(inputs)
     timing = _held_on(model, inputs)
     if swept := timing.keys() & grid.keys():
         raise ModelError(
@@ -119,14 +118,6 @@ def regimes_in(tests: xr.Dataset) -> xr.DataArray:
     order = [tests["status"] != "ok", tests["at_rest"], ~tests["peak"], tests["selective"], tests["sustained"]]
     names = ["failed", "active at rest", "no peak", "selective", "self-sustained"]
     return xr.DataArray(np.select(order, names, "input-driven"), tests["status"].coords, tests["status"].dims)
-
-
-def _stimuli(model: Model) -> tuple[str, ...]:
-    """What scales each input that has a pattern, in a network or a cosivina file."""
-    known = model.parameters()
-    owners = [path.removesuffix("amplitude") for path in known if path.endswith(".amplitude")]
-    scaled = [f"{owner}amplitude" for owner in owners if any(owner + name in known for name in _PATTERNS)]
-    return *scaled, *(path for path in known if path.endswith(".stimulusPattern"))
 
 
 def _held_on(model: Model, inputs: Sequence[str]) -> dict[str, np.ndarray]:

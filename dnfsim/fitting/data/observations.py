@@ -13,7 +13,6 @@ import numpy as np
 from dnfsim.core.errors import DataError, ModelError, positive_count, suggestion
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import Numbers, as_array
-from dnfsim.engine.backends import Choice
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
 from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
@@ -53,7 +52,7 @@ class Observations:
     start: Snapshot | None = None
     seed: Seed = 0
 
-    def prepare(self, model: Model, free: Mapping[str, Free], backend: Choice = "auto") -> Data:
+    def prepare(self, model: Model, free: Mapping[str, Free]) -> Data:
         """The values and the runs that they call for, all checked."""
         if twice := free.keys() & self.conditions.keys():
             raise ModelError(f"{min(twice)} is both free and set by conditions. Keep it in one.")

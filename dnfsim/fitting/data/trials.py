@@ -7,18 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError, advice, positive_count, suggestion
 from dnfsim.core.model import Model
 from dnfsim.engine.adaptive import Adaptive
-from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch, condition_count, encoded, value_lists
-from dnfsim.engine.chunks import RowProgram, map_rows
-from dnfsim.engine.devices import footprint
 from dnfsim.engine.experiment import Phase, plan_phases, require_phases, with_texts_encoded
 from dnfsim.engine.protocol import fine_step, plan
 from dnfsim.engine.simulate import Seed, as_key, as_start
@@ -26,7 +21,7 @@ from dnfsim.engine.solvers import Solver, stepper_for
 from dnfsim.fitting.data import phased
 from dnfsim.fitting.data.design import Data, Design
 from dnfsim.fitting.data.non_trials import non_trials
-from dnfsim.fitting.free import LIKELIHOOD, Free
+from dnfsim.fitting.free import Free
 from dnfsim.fitting.likelihoods.base import Likelihood
 from dnfsim.fitting.likelihoods.choices import counts_in
 from dnfsim.io.cells import Table
@@ -77,7 +72,7 @@ class Trials:
     solver: Solver | None = None
     seed: Seed = 0
 
-    def prepare(self, model: Model, free: Mapping[str, Free], backend: Choice = "auto") -> Data:
+    def prepare(self, model: Model, free: Mapping[str, Free]) -> Data:
         """The responses and the runs that they call for, all checked."""
         if not isinstance(self.likelihood, Likelihood):
             raise ModelError(f"The likelihood is a {type(self.likelihood).__name__}. Pass Choices(...) or the like.")
@@ -155,9 +150,9 @@ class Trials:
             planned = [phase.repeated(layout.shape[1] * len(planned), keep) for phase in planned]
             batch = phased.PhasedBatch(model, planned[-1].protocol, batch.start, batch.key, planned)
         conditions, groups = (jax.tree.map(lambda values: values[layout], each) for each in (conditions, groups))
-        design = Design(batch, likelihood, conditions, groups, items, layout.shape, 1, keep)
+        repeats = self._repeats(model, condition_count(items), values, phases)
         return Data(
-            dataclasses.replace(design, repeats=self._repeats(design, free, backend)),
+            Design(batch, likelihood, conditions, groups, items, layout.shape, repeats, keep),
             observed,
             cells[rows] if keep else cells,
             frequencies[used],
@@ -201,10 +196,12 @@ class Trials:
         cells = people * length + pd.Series(people).groupby(people).cumcount().to_numpy()
         return np.array([np.pad(rows, (0, length - len(rows)), "edge") for rows in own]), cells
 
-    def _repeats(self, design: Design, free: Mapping[str, Free], backend: Choice) -> int:
-        items = condition_count(design.items)
+    def _repeats(self, model: Model, items: int, values: Mapping[str, Any], phases: Sequence[Phase]) -> int:
         if self.repeats is None:
-            wanted = NOISY_REPEATS if _noise_shows(design, free, backend) else 1
+            changes = [
+                {path: np.nan if callable(v) or isinstance(v, str) else v for path, v in p.set.items()} for p in phases
+            ]
+            wanted = NOISY_REPEATS if any(map(model.is_noisy, [values, *changes])) else 1
         else:
             wanted = positive_count("repeats", self.repeats)
         return items * math.ceil(wanted / items)
@@ -241,25 +238,3 @@ def _distinct(settings: list[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray,
     stacked = np.column_stack([np.zeros(len(rows)), *(np.reshape(own[rows], (len(rows), -1)) for own in settings)])
     _, first, cells = np.unique(stacked, axis=0, return_index=True, return_inverse=True)
     return rows[first, None], cells
-
-
-def _noise_shows(design: Design, free: Mapping[str, Free], backend: Choice) -> bool:
-    """Whether two runs differ, in any cell or for any item. Noise that is free but starts at 0 is turned on."""
-    at_zero = [p for p in free if not p.startswith(LIKELIHOOD) and not np.any(design.batch.model.get(p))]
-    model = paths.replace(design.batch.model, {path: np.clip(0.1, free[path].low, free[path].high) for path in at_zero})
-    cells = {path: np.reshape(own, (-1, *own.shape[2:])) for path, own in design.conditions.items()}
-    distinct = _distinct(list(cells.values()), np.arange(math.prod(design.shape)))[0][:, 0]
-    items = condition_count(design.items)
-
-    def rows(numbers: np.ndarray) -> Any:
-        values = {path: own[distinct[numbers // items]] for path, own in cells.items()}
-        return values | {path: np.asarray(own)[numbers % items] for path, own in design.items.items()}, numbers
-
-    batch, count = dataclasses.replace(design.batch, model=model), len(distinct) * items
-    program = RowProgram(_runs_differ, batch, backend_for(backend, batch.protocol))
-    return bool(map_rows(program, rows, count, run=footprint(model).times(2), progress=False).any())
-
-
-def _runs_differ(batch: Batch, row: Any) -> jax.Array:
-    pairs = jax.vmap(lambda number: batch.run(row[0], number).values)(jnp.arange(2))
-    return jnp.array([~jnp.array_equal(pair[0], pair[1], equal_nan=True) for pair in pairs.values()]).any()

@@ -118,6 +118,12 @@ class Architecture(DiscreteModel):
     def memory(self) -> list[str]:
         return [_name((label, element.main)) for label, element in self.ordered().items() if element.is_memory]
 
+    def noise_levels(self) -> dict[str, float]:
+        return {f"{label}.{name}": 0.0 for label, element in self.elements.items() for name in element.noise_levels}
+
+    def stimuli(self) -> list[str]:
+        return [f"{label}.{name}" for label, element in self.elements.items() for name in element.stimuli]
+
     def links(self) -> list[tuple[str, str, float]]:
         """Between stimuli and dynamic elements. Kernels, sums and the like are part of the links that they lie on."""
         shown = {label for label, element in self.elements.items() if element.persistent or not element.inputs}

@@ -51,6 +51,12 @@ class ElementPart(Part):
     def outputs(self) -> dict[str, Axes]:
         return {"output": self.axes} | {name: axes for name, axes in self.components if name != "state"}
 
+    def noise_levels(self) -> dict[str, float]:
+        return dict.fromkeys(self.element.noise_levels if self.noisy else (), 0.0)
+
+    def stimuli(self) -> list[str]:
+        return list(self.element.stimuli)
+
     def is_memory(self) -> bool:
         return self.element.is_memory
 

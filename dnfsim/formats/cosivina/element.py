@@ -62,6 +62,8 @@ class Element(eqx.Module):
         is_memory: Whether it carries over between trials.
         pointwise: Whether each site of its result depends on that site of its inputs alone.
         refreshed_by: The parameters whose change makes cosivina update the element at once.
+        noise_levels: The parameters that scale its noise.
+        stimuli: For a stimulus with a pattern, the parameter that scales it.
     """
 
     inputs: tuple[Source, ...] = eqx.field(static=True, default=())
@@ -74,6 +76,8 @@ class Element(eqx.Module):
     is_memory: ClassVar[bool] = False
     pointwise: ClassVar[bool] = False
     refreshed_by: ClassVar[tuple[str, ...]] = ()
+    noise_levels: ClassVar[tuple[str, ...]] = ()
+    stimuli: ClassVar[tuple[str, ...]] = ()
 
     def unwired(self) -> "Element":
         """A copy with no inputs."""

@@ -45,6 +45,8 @@ class _Bump1D(_Stimulus):
     position: Parameter = parameter(1.0)
     circular: bool = setting(True)
 
+    stimuli: ClassVar = ("amplitude",)
+
     def factors(self) -> list[jax.Array]:
         return [_bump(self.size[1], self.circular, self.position, self.sigma)[None, :]]
 
@@ -60,6 +62,8 @@ class _Bump2D(_Stimulus):
     positionX: Parameter = parameter(1.0)
     circularY: bool = setting(True)
     circularX: bool = setting(True)
+
+    stimuli: ClassVar = ("amplitude",)
 
     def factors(self) -> list[jax.Array]:
         return [
@@ -109,6 +113,8 @@ def _own_shape(pattern: Any, size: Shape) -> Shape:
 class CustomStimulus(_Static):
     pattern: Parameter = matrix(0.0)
 
+    stimuli: ClassVar = ("pattern",)
+
     def declared(self) -> dict[str, Shape]:
         return {"output": _own_shape(self.pattern, self.size)}
 
@@ -120,6 +126,7 @@ class NormalNoise(_Stimulus):
     amplitude: Parameter = parameter(0.0)
 
     persistent: ClassVar = ("output",)
+    noise_levels: ClassVar = ("amplitude",)
 
     def update(self, step: Step) -> Components:
         return {"output": self.amplitude * step.noise(self.size)}
@@ -163,6 +170,7 @@ class TimedCustomStimulus(_Stimulus, Timed):
     stimulusPattern: Parameter = matrix(0.0)
 
     refreshed_by: ClassVar = ("stimulusPattern",)
+    stimuli: ClassVar = ("stimulusPattern",)
 
     def declared(self) -> dict[str, Shape]:
         return {"output": _own_shape(self.stimulusPattern, self.size)}

@@ -61,6 +61,9 @@ class Display(Part):
     def ports(self) -> dict[str, Axes]:
         return {}
 
+    def noise_levels(self) -> dict[str, float]:
+        return {"visibility": 1.0}
+
     def output(self, now: PartMoment) -> jax.Array:
         shares = now.during(self.onsets, jnp.append(self.onsets[1:], jnp.inf))
         chance = jax.random.uniform(now.fixed_key, (*self.letters.shape[:-1], 1), jnp.float32)

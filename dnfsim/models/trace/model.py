@@ -59,6 +59,9 @@ class Trace(TraceParameters):
     def main_state(self) -> list[str]:
         return [*self.layers(), "phoneme", "word"]
 
+    def noise_levels(self) -> dict[str, float]:
+        return dict.fromkeys(["stochasticity_sd", *(_path(name, "noise_sd") for name in self.layers())], 0.0)
+
     def derive(self, varied: frozenset[str]) -> tuple[Network, Any]:
         network = in_working_precision(self.network())
         return network, network.derive(frozenset())
@@ -157,10 +160,10 @@ class Trace(TraceParameters):
             raise ModelError(f"min is {model.min:g} and max is {model.max:g}. Make min the smaller.")
         return model
 
-    def __str__(self) -> str:
+    def _listing(self) -> list[str]:
         structure = {name: getattr(self, name) for name in _WHOLE} | {"f_slices": self.feature_slices}
         structure |= {_path(name, "spread"): list(layer.spread) for name, layer in self.layers().items()}
-        return "\n".join([super().__str__(), *(f"  {k} = {v}" for k, v in structure.items()), f"  {self.lexicon}"])
+        return [*super()._listing(), *(f"  {k} = {v}" for k, v in structure.items()), f"  {self.lexicon}"]
 
     # Read-outs
 

@@ -104,6 +104,9 @@ class Speech(Part):
     def ports(self) -> dict[str, Axes]:
         return {}
 
+    def noise_levels(self) -> dict[str, float]:
+        return {"noise_sd": 0.0}
+
     def outputs(self) -> dict[str, Axes]:
         return {"output": self.axes, "heard": self.axes}
 
