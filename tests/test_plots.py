@@ -72,7 +72,7 @@ def test_summaries():
     assert "  u.kernel.global_inhibition = 0.1\n" in repr(small_field()) + "\n"
     many = chain(**{f"u{i}": dnf.Node() for i in range(12)})
     assert len(repr(many).splitlines()) == 41 and str(many).count(" = ") == 59
-    assert "  u: Field on x (31 sites, ring)\nconnections\n  drive: cue -> u\nparameters\n" in str(small_field())
+    assert "  u: Field on x (31 sites, ring)\nconnections\n  cue to u: cue -> u\nparameters\n" in str(small_field())
     assert "  word on lexeme" in str(dnf.trace(dnf.Lexicon(["bas"]))) and "word -> phoneme" in str(
         dnf.trace(dnf.Lexicon(["bas"]))
     )

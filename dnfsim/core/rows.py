@@ -63,8 +63,8 @@ def by_name(arrays: Mapping[str, Any], axis: int = 0) -> dict[str, Any]:
 
 
 def stacked(arrays: Sequence[Any]) -> Any:
-    """Like `jnp.stack`, but NumPy's arrays stay on the host."""
-    return np.stack(arrays) if all(isinstance(each, np.ndarray) for each in arrays) else jnp.stack(arrays)
+    """Like `jnp.stack`, but quick for many arrays of NumPy's."""
+    return jnp.asarray(np.stack(arrays)) if all(isinstance(each, np.ndarray) for each in arrays) else jnp.stack(arrays)
 
 
 def taken(array: Any, rows: Sequence[int]) -> Any:
