@@ -1,5 +1,6 @@
 """From the words of a command line to models and values."""
 
+import dataclasses
 import os
 import runpy
 from collections.abc import Callable, Sequence
@@ -26,18 +27,31 @@ _BUILT_IN: dict[str, Callable[[], Model]] = {
 }
 
 
-def model_from(name: str, settings: Sequence[str] = ()) -> Model:
-    """The model that MODEL names, with each `--set` applied."""
+def model_from(name: str, classes: Sequence[type], settings: Sequence[str] = ()) -> Model:
+    """The model that MODEL names, with each `--set` applied. A saved one may use `classes`."""
     script, _, variable = name.rpartition(":")
     if name in _BUILT_IN:
         model = _BUILT_IN[name]()
     elif Path(name).exists() and not name.endswith(".py"):
-        model = load(name)
+        model = load(name, classes=classes)
     elif script.endswith(".py") and Path(script).is_file():
         model = _from_script(script, variable)
     else:
         raise DnfsimError(f"There is no model {name!r}. Give a file, FILE.py:NAME, or one of {', '.join(_BUILT_IN)}.")
     return model.set(changes(settings))
+
+
+def classes_in(scripts: Sequence[str]) -> list[type]:
+    """The user's own classes that the scripts of `--classes` define or import."""
+    classes: list[type] = []
+    for script in scripts:
+        if not script.endswith(".py"):
+            raise DnfsimError(f"--classes got {script}. Give the .py file that defines your classes.")
+        found = (value for value in runpy.run_path(script).values() if isinstance(value, type))
+        classes += [
+            kind for kind in found if dataclasses.is_dataclass(kind) and not kind.__module__.startswith("dnfsim.")
+        ]
+    return classes
 
 
 def _from_script(script: str, variable: str) -> Model:

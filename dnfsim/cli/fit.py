@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from dnfsim.cli.arguments import changes, model_from, numbers, output_path, pair, pairs
+from dnfsim.cli.arguments import changes, classes_in, model_from, numbers, output_path, pair, pairs
 from dnfsim.cli.command import Report, Unfinished
 from dnfsim.core import paths
 from dnfsim.core.errors import DnfsimError, suggestion
@@ -36,6 +36,7 @@ _REPORTED = (
 
 def fit_model(
     model: str,
+    classes: Sequence[str],
     table: str,
     free: Sequence[str],
     by: Sequence[str],
@@ -70,8 +71,9 @@ def fit_model(
         ):
             raise DnfsimError(f"--set starts {path} at {values[path]}, outside the bounds that --free gives it.")
     its = {path: values.pop(path) for path in list(values) if path.startswith(LIKELIHOOD)}
-    likelihood = _likelihood(**responses)
-    likelihood = paths.replace({LIKELIHOOD[:-1]: likelihood}, _fitted_before(model, likelihood) | its)[LIKELIHOOD[:-1]]
+    likelihood, own = _likelihood(**responses), classes_in(classes)
+    its = _fitted_before(model, own, likelihood) | its
+    likelihood = paths.replace({LIKELIHOOD[:-1]: likelihood}, its)[LIKELIHOOD[:-1]]
     conditions = pairs("--condition", condition, "cue.amplitude=contrast")
     trials = Trials(
         table,
@@ -85,7 +87,7 @@ def fit_model(
         dt=dt,
         seed=seed,
     )
-    start = model_from(model).set(values)
+    start = model_from(model, own).set(values)
     if out:
         with tempfile.TemporaryDirectory() as folder:  # a model that cannot be saved shows now
             save(start, Path(folder, "start.dnf"))
@@ -111,9 +113,9 @@ def fit_model(
     return jax.tree.map(_plain, data), "\n".join(lines + [f"Wrote {path}." for path in (out, plot) if path])
 
 
-def _fitted_before(model: str, likelihood: Likelihood) -> dict[str, Any]:
+def _fitted_before(model: str, classes: Sequence[type], likelihood: Likelihood) -> dict[str, Any]:
     """If MODEL is a saved fit with this kind of likelihood, that one's values. The threshold is given anew."""
-    if not zipfile.is_zipfile(model) or not isinstance(earlier := read(model), Fit):
+    if not zipfile.is_zipfile(model) or not isinstance(earlier := read(model, classes), Fit):
         return {}
     same, own = earlier.settings.get("likelihood") == type(likelihood).__name__, paths.entries(likelihood)
     values = earlier.settings["likelihood parameters"] if same else {}

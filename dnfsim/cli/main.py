@@ -91,6 +91,13 @@ def cues(**options: Any) -> Report:
 
 
 _model = click.argument("model")
+_classes = click.option(
+    "--classes",
+    type=click.Path(exists=True, dir_okay=False),
+    multiple=True,
+    metavar="FILE.py",
+    help="A script to run for the classes of your own that a saved MODEL uses.",
+)
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
 _dt = click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
@@ -100,6 +107,7 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @main.command()
 @reporting
 @_model
+@_classes
 @_steps
 @_dt
 @_set
@@ -122,6 +130,7 @@ def run(**options: Any) -> Report:
 @main.command()
 @reporting
 @_model
+@_classes
 @_steps
 @_dt
 @_set
@@ -164,6 +173,7 @@ _many = functools.partial(click.option, multiple=True)
 @main.command()
 @reporting
 @_model
+@_classes
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @_many("--free", required=True, metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
 @_many("--by", metavar="PATH=COL", help="Give a free parameter a value for each label in a column.")
@@ -253,6 +263,7 @@ def trace(**options: Any) -> Report:
 @main.command()
 @reporting
 @_model
+@_classes
 @_set
 @_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1; by default any that is free.")
@@ -273,7 +284,8 @@ def explore(**options: Any) -> Report:
 @main.command()
 @reporting
 @click.argument("model", required=False)
-def info(model: str | None, seed: int) -> Report:
+@_classes
+def info(model: str | None, classes: tuple[str, ...], seed: int) -> Report:
     """Show versions and devices, and the signals, paths and values of MODEL.
 
     \b
@@ -282,4 +294,4 @@ def info(model: str | None, seed: int) -> Report:
     """
     from dnfsim.cli.models import describe_model
 
-    return describe_model(model)
+    return describe_model(model, classes)

@@ -12,7 +12,7 @@ import click
 import jax
 import numpy as np
 
-from dnfsim.cli.arguments import model_from, numbers, output_path
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path
 from dnfsim.cli.command import Report
 from dnfsim.core.axes import describe
 from dnfsim.core.errors import DnfsimError
@@ -26,6 +26,7 @@ from dnfsim.io.labelled import to_xarray
 
 def run_model(
     model: str,
+    classes: Sequence[str],
     steps: int,
     dt: float | None,
     settings: Sequence[str],
@@ -40,7 +41,7 @@ def run_model(
     saved = None if save_at is None else np.array(numbers("--save-at", save_at, ","))
     if saved is not None and not np.all((saved >= 0) & (saved <= steps) & (saved % 1 == 0)):
         raise DnfsimError(f"--save-at takes whole numbers from 0 to --steps, which is {steps}.")
-    loaded = model_from(model, settings)
+    loaded = model_from(model, classes_in(classes), settings)
     dt = loaded.clock()[1] if dt is None else dt
     run = simulate(
         loaded,
@@ -70,14 +71,20 @@ def run_model(
 
 
 def explore_model(
-    model: str, settings: Sequence[str], out: Path, port: int, no_browser: bool, seed: int, backend: Choice
+    model: str,
+    classes: Sequence[str],
+    settings: Sequence[str],
+    out: Path,
+    port: int,
+    no_browser: bool,
+    seed: int,
+    backend: Choice,
 ) -> Report:
     """Serve the live page until Ctrl-C."""
     from dnfsim.explorer.server import explore
 
-    explorer = explore(
-        model_from(model, settings), out=output_path(out, (".dnf",)), port=port, seed=seed, title=model, backend=backend
-    )
+    loaded = model_from(model, classes_in(classes), settings)
+    explorer = explore(loaded, out=output_path(out, (".dnf",)), port=port, seed=seed, title=model, backend=backend)
     with contextlib.suppress(KeyboardInterrupt), explorer:
         click.echo(f"Exploring at {explorer.url}\nCtrl-C ends it.", err=True)
         if not no_browser:
@@ -88,7 +95,7 @@ def explore_model(
     return {"url": explorer.url, "saved": saved}, f"Saved {', '.join(saved) or 'nothing'}."
 
 
-def describe_model(model: str | None) -> Report:
+def describe_model(model: str | None, classes: Sequence[str]) -> Report:
     """Versions and devices, and a model's parts, paths and values."""
     versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax", "llvmlite")}
     devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
@@ -100,7 +107,7 @@ def describe_model(model: str | None) -> Report:
         ]
         lines += [f"not in use: {each}" for each in dict.fromkeys(data["unused"])]
     if model is not None:
-        loaded = model_from(model)
+        loaded = model_from(model, classes_in(classes))
         signals, values = loaded.signals(), {path: np.asarray(v) for path, v in loaded.parameters().items()}
         data["signals"] = {name: [axis.size for axis in axes] for name, axes in signals.items()}
         # JSON has no infinity.

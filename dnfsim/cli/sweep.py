@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dnfsim.cli.arguments import model_from, numbers, output_path, pair
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pair
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.io import results
@@ -23,6 +23,7 @@ _PIECE = 2**16
 
 def sweep_model(
     model: str,
+    classes: Sequence[str],
     steps: int,
     settings: Sequence[str],
     vary: Sequence[str],
@@ -41,7 +42,7 @@ def sweep_model(
     suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
     if bool(measure) == bool(regime) or (regime and sensitivity) or (inputs and not regime):
         raise DnfsimError("Give --measure, such as max:u, or else --regime with any --input.")
-    grid, loaded = _design(vary, design, points, seed), model_from(model, settings)
+    grid, loaded = _design(vary, design, points, seed), model_from(model, classes_in(classes), settings)
     if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
         raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
     for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):
