@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import matplotlib.image
 import numpy as np
@@ -72,9 +73,36 @@ def test_a_model_is_a_name_a_saved_file_or_a_script(model, tmp_path):
     assert json.loads(command(f"info {model} --json").stdout)["parameters"]["left.offset"] == "inf"
 
 
+OWN_PART = """
+import dnfsim as dnf
+
+class Constant(dnf.Part):
+    level: dnf.Parameter = dnf.parameter(1.0)
+
+    def output(self, now):
+        return self.level
+"""
+
+
+def test_a_saved_model_with_a_users_own_part(tmp_path):
+    (tmp_path / "parts.py").write_text(OWN_PART)
+    (tmp_path / "t.csv").write_text("t,y\n1,2.9\n2,3.1\n")
+    dnf.save(dnf.Network({"c": runpy.run_path("parts.py")["Constant"]((), 2.0), "u": dnf.Node()}), "own.dnf")
+    refused = command("info own.dnf")
+    assert (refused.exit_code, "--classes FILE.py" in refused.stderr) == (2, True)
+    command("run own.dnf --classes parts.py --steps 1 --record c --out r.npz")
+    assert np.load("r.npz")["c"].tolist() == [2, 2]
+    command("sweep own.dnf --classes parts.py --steps 1 --vary c.level=4,5 --measure c --out s.csv")
+    assert pd.read_csv("s.csv")["c"].tolist() == [4, 5]
+    command("fit own.dnf t.csv --classes parts.py --free c.level=0:9 --time t --observe y=c --starts 1 --out f.dnf")
+    fitted = json.loads(command("info f.dnf --classes parts.py --json").stdout)
+    assert fitted["parameters"]["c.level"] == pytest.approx(3, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("info ring --classes m.json", "Give the .py file"),
         ("run nothing.json --steps 1 --out r.npz", "no model 'nothing.json'"),
         ("run m.json --steps 1 --out r.txt", "must end in .npz"),
         ("run m.json --steps 1 --out missing/r.npz", "no folder missing"),

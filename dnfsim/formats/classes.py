@@ -1,7 +1,6 @@
 """The classes that a saved file may name, and how an instance is taken apart and made again."""
 
 import dataclasses
-import functools
 import inspect
 import math
 import warnings
@@ -116,7 +115,6 @@ def _fields(kind: type) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(kind) if not _is_learned(kind, field.name)}
 
 
-@functools.lru_cache(maxsize=256)
 def _parameters(kind: Any) -> dict[str, inspect.Parameter]:
     _, *parameters = inspect.signature(kind.__init__).parameters.values()
     named = (each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))

@@ -27,7 +27,7 @@ from dnfsim.fitting.result import Fit
 from dnfsim.formats.classes import NAMES, OURS, arguments_of, construct, fields_of, restore
 from dnfsim.formats.migrations import VERSION, upgraded
 
-_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError)
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _BAD_CONTENT = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, MemoryError)
 
 
@@ -95,7 +95,7 @@ def read(content: bytes, classes: Iterable[type]) -> Model | Fit:
                 )
             document = upgraded(document)
             found = _decode(document["model"], _values(document["values"], archive), known)
-    except ModelError:
+    except (ModelError, RecursionError):
         raise
     except _BAD_ARCHIVE + _BAD_CONTENT as error:
         raise ModelError(f"It is truncated or damaged, or is no saved model ({error}). Use another copy.") from None
