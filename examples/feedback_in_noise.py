@@ -18,7 +18,7 @@ from scipy.special import log_ndtr, ndtri, softmax
 import dnfsim as dnf
 from examples.study import effort, run
 
-NOISE = (0.5, 1.0, 1.5, 2.0)
+NOISE = effort((0.5, 1.0, 1.5, 2.0), quick=(1.0,))
 FEEDBACK = {"feedback off": 0.0, "feedback on": 0.03}
 SLICES, CYCLES = 66, 80
 LEXICAL_ODDS = 9  # what the ideal observer believes of a word against its mispronunciation
@@ -111,4 +111,4 @@ def draw(table: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "feedback_in_noise", study, draw, report=report, panels=4, trials=effort(600, quick=8), lexicon="")
+    run(__doc__, "feedback_in_noise", study, draw, report=report, panels=4, trials=effort(600, quick=64), lexicon="")

@@ -89,7 +89,7 @@ def study(repeats: int) -> tuple[dnf.Fit, pd.DataFrame]:
     )
     result = dnf.fit(model(), data, FREE, starts=4, steps=effort(150, quick=2), errors=effort(True, quick=False))
 
-    rng, displays, rows = np.random.default_rng(1), colours(effort(4000, quick=20), 1), {}
+    rng, displays, rows = np.random.default_rng(1), colours(effort(4000, quick=200), 1), {}
     temperature, sd = (result.estimates[f"likelihood.{name}"] for name in ("temperature", "sd"))
     for size in SIZES:
         own = table[table["set_size"] == size]

@@ -61,4 +61,4 @@ def draw(rates: pd.DataFrame, *panels: Axes) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, "hallucination", study, draw, report=report, panels=2, words=effort(100, quick=2))
+    run(__doc__, "hallucination", study, draw, report=report, panels=2, words=effort(100, quick=8))

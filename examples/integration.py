@@ -59,4 +59,4 @@ def draw(results: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]], *panels:
 
 
 if __name__ == "__main__":
-    run(__doc__, "integration", study, draw, report=report, panels=2, steps=effort(400, quick=5))
+    run(__doc__, "integration", study, draw, report=report, panels=2, steps=effort(400, quick=100))

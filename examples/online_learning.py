@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from examples.study import effort, run
+from examples.study import effort, run, some_talkers
 
 CIRCUITS: dict[str, dict[str, Any]] = {
     "no shifts": {"compensate": False},
@@ -38,9 +38,10 @@ def splits() -> dict[str, tuple[dnf.Tokens, dnf.Tokens]]:
 
 
 def study(every: int) -> pd.DataFrame:
+    """Accuracies, with one talker in `every`."""
     scores: dict[str, dict[Any, float]] = {}
     for name, (train, test) in list(splits().items())[: effort(None, quick=1)]:
-        train, test = train[::every], test[::every]
+        train, test = some_talkers(train, every), some_talkers(test, every)
         listeners = {kind: dnf.Listener.train(train, **options) for kind, options in CIRCUITS.items()}
         scores[name] = {kind: listener.hear(test, identify="given").accuracy for kind, listener in listeners.items()}
         scores[name] |= dnf.cue_baselines(train, test)["accuracy"].to_dict()
@@ -61,5 +62,5 @@ if __name__ == "__main__":
         draw,
         report=lambda scores: scores.round(3).to_string(),
         panels=2,
-        every=effort(1, quick=19),
+        every=effort(1, quick=6),
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 import dnfsim as dnf
 from dnfsim.datasets.public import VOWELS
-from examples.study import effort, run
+from examples.study import effort, run, some_talkers
 
 
 def hillenbrand() -> dnf.Tokens:
@@ -24,9 +24,10 @@ def isolated_stops() -> dnf.Tokens:
 
 
 def study(every: int) -> pd.DataFrame:
+    """Accuracies, with one talker in `every`."""
     rows = {}
-    for load in (hillenbrand, isolated_stops)[effort(0, quick=1) :]:
-        tokens = load()[::every]
+    for load in (hillenbrand, isolated_stops)[: effort(None, quick=1)]:
+        tokens = some_talkers(load(), every)
         is_test = tokens.held_out_third()
         raw, listener = (dnf.Listener.train(tokens[~is_test], compensate=on) for on in (False, True))
         for name, who in (("none", raw), ("given", listener), ("block", listener)):
@@ -42,5 +43,5 @@ if __name__ == "__main__":
         study,
         lambda table, ax: table["accuracy"].unstack(sort=False).plot.bar(ax=ax, rot=0, ylabel="accuracy"),
         report=lambda table: table.round(3).to_string(),
-        every=effort(1, quick=100),
+        every=effort(1, quick=7),
     )

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+
+import dnfsim as dnf
 
 Size = TypeVar("Size")
 
@@ -16,6 +19,11 @@ Size = TypeVar("Size")
 def effort(full: Size, *, quick: Size) -> Size:
     """How much of something a study uses, without `--quick` and with it."""
     return quick if "--quick" in sys.argv else full
+
+
+def some_talkers(tokens: dnf.Tokens, every: int) -> dnf.Tokens:
+    """All the tokens of one talker in `every`."""
+    return tokens[np.isin(tokens.talkers, np.unique(tokens.talkers)[::every])]
 
 
 def run(
@@ -36,7 +44,7 @@ def run(
     for option, default in options.items():
         parser.add_argument(f"--{option}", type=type(default), default=default, help="default: %(default)s")
     parser.add_argument("--out", type=Path, default=f"{name}.png", help="the figure")
-    parser.add_argument("--quick", action="store_true", help="a small version, which shows only that it runs")
+    parser.add_argument("--quick", action="store_true", help="a small version, whose numbers are rough")
     chosen = vars(parser.parse_args())
     out, _ = chosen.pop("out"), chosen.pop("quick")
     result = study(**chosen)

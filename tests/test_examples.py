@@ -1,10 +1,11 @@
-"""Every example runs in its quick mode, and the simulated studies show their effects at that size too."""
+"""Every example runs in its quick mode, and shows its finding at that size too."""
 
 import runpy
 import sys
 from pathlib import Path
 
 import matplotlib.image
+import numpy as np
 import pytest
 
 from examples import study
@@ -94,6 +95,119 @@ def predictive_coding(courses, _):
     assert means["activation feedback", "expected"] > means["activation feedback", "unexpected"]
 
 
+@checks
+def hallucination(rates, _):
+    trace, exact = rates["TRACE"], rates["multinomial IA"]
+    assert trace.loc[:1, "said"].min() > 0.8 and exact.loc[:2, "said"].min() > 0.8
+    assert trace.loc[2, "predicted"] > 0.55 and exact.loc[4:, "predicted"].min() > 0.8
+    assert trace.loc[16, "neither"] > 0.8
+
+
+@checks
+def integration(results, _):
+    misses = {key: np.sqrt(np.mean((data - fit) ** 2)) for key, (data, fit) in results.items()}
+    assert misses["two", "FLMP"] < 0.005 and misses["two", "two-layer network"] < 0.005
+    assert misses["four", "FLMP"] == pytest.approx(0.157, abs=0.005)
+    data, fit = results["four", "FLMP"]
+    assert fit.max() < 0.51 < 0.9 < data.max()
+
+
+@checks
+def feedback_in_noise(table, _):
+    off, on, ideal = (table.loc[1.0, name] for name in ("feedback off", "feedback on", "ideal observer"))
+    best, sure, sensitivity, bias = table.columns
+    assert on[best] + 0.1 < off[best] < ideal[best] - 0.1
+    assert off[sure] + 0.05 < on[sure] < ideal[sure] - 0.4
+    assert on[sensitivity] < off[sensitivity] - 0.3
+    assert on[bias] > off[bias] + 0.15
+
+
+@checks
+def english_words(result, script):
+    heard, curves = result[0], script["mean_curves"](result[1])
+    assert (heard["spoken"] == heard["won"]).mean() > 0.92
+    above = curves.sub(curves["unrelated"], axis=0)
+    assert above["target"].iloc[-1] > above[["cohort", "rhyme"]].max().max() + 0.1
+    assert above[["cohort", "rhyme"]].max().min() > 0.1
+    for cycle in ((above > 0.05).idxmax(), above.idxmax()):
+        assert cycle["cohort"] + 4 < cycle["rhyme"]
+
+
+@checks
+def online_learning(scores, _):
+    accuracy = scores.loc["vowels"]
+    assert accuracy[["preloaded", "online"]].min() > accuracy[["no shifts", "raw cues", "exemplars"]].max() + 0.05
+    assert np.ptp(accuracy[["preloaded", "online", "C-CuRE"]]) < 0.035
+
+
+@checks
+def other_tables(table, _):
+    given, block = table.loc["hillenbrand", "given"], table.loc["hillenbrand", "block"]
+    assert given["accuracy"] > 0.8 and abs(given["accuracy"] - given["exact shift"]) < 0.045
+    assert block["talker right"] < 0.5
+    assert block["accuracy"] < table.loc[("hillenbrand", "none"), "accuracy"] - 0.055
+
+
+@checks
+def fit_audiovisual(result, _):
+    losses = -result[0].loc[1]["log likelihood"]
+    exact = losses[["FLMP", "two-layer network", "multinomial IA"]]
+    assert exact.tolist() == pytest.approx([47.34, 47.34, 47.06], abs=0.05)
+    assert np.ptp(losses) < 2
+
+
+@checks
+def fit_colour_memory(result, _):
+    """A search this short shows the effect of set size, but does not settle how often the field swaps."""
+    spread, swaps = (result[1][column].unstack() for column in ("error SD", "swap rate"))
+    assert (spread.loc[[4, 6]].min() > 1.4 * spread.loc[[1, 2]].max()).all()
+    assert swaps.loc[6, "people"] > 0.15
+    assert result[0].loss / result[0].observations < np.log(2 * np.pi) - 0.6  # a guess has the first term
+
+
+@checks
+def fit_fixations(result, _):
+    curves = result[1]
+    assert np.sqrt(np.mean((curves["observed"] - curves["predicted"]) ** 2)) < 0.05
+    people, model = (curves.groupby("series")[column].max() for column in ("observed", "predicted"))
+    assert model["Target"] > 0.9 and model["Cohort"] > 3 * model["Rhyme"]
+    assert 0.004 < model["Rhyme"] - model["Unrelated"] < 0.5 * (people["Rhyme"] - people["Unrelated"])
+
+
+@checks
+def fit_ganong(result, _):
+    """The fit with times is too short to show anything."""
+    losses = result[0]
+    assert (losses["with the word"] < losses["without"] - 0.008).all()
+    assert (losses.loc["network"] - losses.loc["logistic regression"]).abs().max() < 0.004
+
+
+@checks
+def fit_vowels(scores, _):
+    losses = scores["talker's shift"]
+    assert losses["logistic regression"] < 0.25 * np.log(12)  # a guess has all of that
+    assert losses["fields, untuned"] == pytest.approx(losses["logistic regression"], rel=0.1)
+    assert 0.95 * losses["training NLL, before"] < losses["after"] < losses["training NLL, before"] - 0.001
+
+
+@checks
+def phone_decoding(results, script):
+    """The LSTM has hardly been trained at this size, so nothing is said of what training adds."""
+    table = script["figures"](results).T
+    assert table.loc["untrained LSTM", "peak accuracy"] > table.loc["log-mel", "peak accuracy"] + 0.1
+    assert (table["window (ms)"] > 1.5 * table["one decoder's window (ms)"]).all()
+    assert (table["gain within a context"] > table["gain across contexts"] + 0.15).all()
+    assert table["correlation with log-mel's"].min() > 0.5
+
+
+@checks
+def sound_to_words(errors, _):
+    searches, conditions = errors.mean(axis=1), errors.mean()
+    assert searches["the same, segments given"] < searches["Shortlist B, bigram"] - 0.15
+    assert searches["Viterbi, bigram"] + 0.07 < searches["Viterbi"] < searches["Shortlist B"] - 0.07
+    assert conditions["phones", "clean"] + 0.06 < conditions["phones", "10 dB"] < conditions["articulation", "10 dB"]
+
+
 @pytest.mark.parametrize(
     "name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - {"__init__", "study", "speech"})
 )
@@ -107,5 +221,4 @@ def test_example(name, request, tmp_path, monkeypatch, capsys, fallbacks):
     assert not fallbacks
     assert any(map(str.isdigit, capsys.readouterr().out))
     assert matplotlib.image.imread(tmp_path / "figure.png").std() > 0.03
-    if name in CHECKS:
-        CHECKS[name](results[0], script)
+    CHECKS[name](results[0], script)
