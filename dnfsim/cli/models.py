@@ -12,6 +12,7 @@ import click
 import jax
 import numpy as np
 
+from dnfsim import __version__
 from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path
 from dnfsim.cli.command import Report
 from dnfsim.core.axes import describe
@@ -97,7 +98,9 @@ def explore_model(
 
 def describe_model(model: str | None, classes: Sequence[str]) -> Report:
     """Versions and devices, and a model's parts, paths and values."""
-    versions = {name: version(name) for name in ("dnfsim", "jax", "diffrax", "equinox", "optax", "llvmlite")}
+    versions = {"dnfsim": __version__} | {
+        name: version(name) for name in ("jax", "diffrax", "equinox", "optax", "llvmlite")
+    }
     devices = [f"{device.platform}: {device.device_kind}" for device in jax.devices()]
     data: dict[str, Any] = {"versions": versions, "devices": devices}
     lines = [f"{name} {number}" for name, number in versions.items()] + [f"device {name}" for name in devices]
