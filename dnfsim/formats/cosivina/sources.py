@@ -113,8 +113,6 @@ def _own_shape(pattern: Any, size: Shape) -> Shape:
 class CustomStimulus(_Static):
     pattern: Parameter = matrix(0.0)
 
-    stimuli: ClassVar = ("pattern",)
-
     def declared(self) -> dict[str, Shape]:
         return {"output": _own_shape(self.pattern, self.size)}
 
