@@ -28,7 +28,7 @@ class Gain(Tunable):
         value = jnp.asarray(self.value, dtype=float)
         if self.is_off:
             return _zeros(value, work)
-        return _product(value, eqx.filter_closure_convert(work))
+        return _product(value, eqx.filter_closure_convert(lambda: work()))  # Equinox would miss default arguments
 
 
 def _zeros(value: jax.Array, work: Work) -> jax.Array:

@@ -12,6 +12,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.operators import Tunable
@@ -52,7 +53,7 @@ class Stack(eqx.Module):
         numbers = np.array([name_number(name) for name in self.names], np.uint32)
         if len(self.names) == 1:
             return function(self.module, self.derived, numbers[0], *arguments)
-        return jax.vmap(function)(self.module, self.derived, numbers, *arguments)
+        return jax.vmap(function)(self.module, self.derived, jnp.asarray(numbers), *arguments)
 
     def deriving(self, derive: Callable[[Any], Any]) -> "Stack":
         """With what a function makes of each module."""
@@ -115,7 +116,8 @@ def needs_of(derived: Any) -> dict[str, jax.Array]:
         if isinstance(node, Tunable):
             found[path] = node.needs()
         elif _is_stop(node):
-            found |= {path + inner: each.max(0) for inner, each in jax.vmap(needs_of)(node.derived).items()}
+            by_row = node.map(lambda _, derived, __: needs_of(derived))
+            found |= {path + inner: each.max(0) for inner, each in by_row.items()}
     return found
 
 
@@ -129,7 +131,7 @@ def tuned(derived: Any, needs: Needs, above: str = "") -> Any:
             return node.tuned(known[path]) if path in known else node
         if not _is_stop(node):
             return node
-        return Stack(node.names, node.module, jax.vmap(lambda own: tuned(own, needs, path))(node.derived))
+        return Stack(node.names, node.module, node.map(lambda _, derived, __: tuned(derived, needs, path)))
 
     return jax.tree.map_with_path(change, derived, is_leaf=_is_stop) if needs else derived
 

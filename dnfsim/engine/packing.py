@@ -1,4 +1,4 @@
-"""Handing a tree to a compiled program. A model's single numbers travel as one array, which is far quicker."""
+"""Handing a tree to a compiled program. A small model's single numbers travel as one array, which is far quicker."""
 
 import collections
 import functools
@@ -16,6 +16,7 @@ from dnfsim.core.parameters import in_working_precision, working_type
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _CONTAINERS = (type(None), tuple, list, dict, collections.OrderedDict)
 _SINGLE, _ARRAY = object(), object()
+_MOST_LEAVES = 200  # beyond this, taking the array apart again slows XLA down
 
 
 class Layout(NamedTuple):
@@ -44,10 +45,10 @@ def pack(tree: Any) -> Packed:
     singles, arrays, places, closed = [], [], [], _has_closed_nodes(structure)
     for leaf in leaves:
         single = leaf.ndim == 0 and leaf.dtype.kind == "f" if type(leaf) is np.ndarray else isinstance(leaf, float)
-        if single:
+        if single and len(leaves) <= _MOST_LEAVES:
             singles.append(leaf)
             places.append(_SINGLE)
-        elif eqx.is_array(leaf):
+        elif single or eqx.is_array(leaf):
             arrays.append(leaf)
             places.append(_ARRAY)
         else:

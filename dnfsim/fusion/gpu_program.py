@@ -58,8 +58,8 @@ class GpuProgram:
         for node in {
             node: None for launch in self.launches for node in launch.read if node.op in ("input", "constant")
         }:
-            given = node.detail if node.op == "constant" else plain(arguments[node.detail])
-            memory[node] = jnp.ravel(jnp.asarray(given, node.dtype))
+            given = [node.detail] if node.op == "constant" else [plain(arguments[number]) for number in node.detail]
+            memory[node] = jnp.ravel(jnp.stack([jnp.asarray(each, node.dtype) for each in given]))
         self._do(self.steps, memory)
         return [
             as_result(self._array(node, memory), aval)

@@ -72,7 +72,8 @@ class Program:
             if node in self._places:
                 return np.ndarray(node.shape, node.dtype, scratch, self._places[node])
             if node.op == "input" and node not in memory:
-                memory[node] = np.ascontiguousarray(plain(arguments[node.detail]), node.dtype)
+                given = [plain(arguments[number]) for number in node.detail]
+                memory[node] = np.ascontiguousarray(given if given[1:] else given[0], node.dtype)
             return node.detail if node.op == "constant" else memory[node]
 
         blocks = np.array([each.ctypes.data for each in (stop, scratch, *map(array, self._apart))], np.intp)

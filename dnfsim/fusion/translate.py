@@ -1,5 +1,6 @@
 """From a jaxpr to the graph. Calls are written out, and a primitive that has no rule becomes a call to XLA."""
 
+import collections
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from dnfsim.fusion import control, elementwise, keys, primitives, windows
-from dnfsim.fusion.arrays import clip, constant, full, reduce, undefined, where
+from dnfsim.fusion.arrays import clip, constant, full, part, reduce, undefined, where
 from dnfsim.fusion.graph import BOOL, Array, Unsupported, current, leaf, live
 from dnfsim.fusion.indexing import identity
 
@@ -70,13 +71,25 @@ def _default_key() -> Any:
 
 def translate(jaxpr: Any) -> list[Array]:
     """The outputs of a closed jaxpr, from nodes of the kind "input"."""
-    likes = [room_for(aval) for aval in jaxpr.in_avals]
-    outputs = _evaluate(jaxpr, *(leaf("input", like.dtype, like.shape, number) for number, like in enumerate(likes)))
+    outputs = _evaluate(jaxpr, *_inputs([room_for(aval) for aval in jaxpr.in_avals]))
     calls = {node.detail: node.scope for node in live(outputs) if isinstance(node.detail, control.Call)}
     for call, scope in calls.items():
         if scope.parent or len(calls) > _MOST_CALLS:
             raise Unsupported(f"the primitive {call.name!r}" + " inside a loop or a branch" * bool(scope.parent))
     return outputs
+
+
+def _inputs(likes: Sequence[Array]) -> list[Array]:
+    """A node has the numbers of its arguments. Single numbers of one type share one, so that stacking them is free."""
+    groups = collections.defaultdict(list)
+    for number, like in enumerate(likes):
+        groups[number if like.shape else like.dtype.name].append(number)
+    found = {}
+    for numbers in groups.values():
+        like = likes[numbers[0]]
+        together = leaf("input", like.dtype, (len(numbers), *like.shape), numbers)
+        found |= {number: part(together, 0, place) for place, number in enumerate(numbers)}
+    return [found[number] for number in range(len(likes))]
 
 
 def _evaluate(closed: Any, *arguments: Array) -> list[Array]:
