@@ -9,6 +9,7 @@ import pytest
 from dnfsim.engine.programs import Compiled
 
 plt.switch_backend("agg")
+jax.config.update("jax_numpy_rank_promotion", "raise")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -69,7 +69,7 @@ def test_leaving_its_own_contribution_in_counts_evidence_twice(shared, x64):
 def test_continuous_time_settles_to_the_posterior(solver):
     model = dnf.multinomial_phonemes(WORDS, EVIDENCE, symbols=SYMBOLS).set({"word.tau": 2})
     run = dnf.simulate(model, 40, dt=0.5, solver=solver, record="phoneme", times=[1, 40])
-    early, late = abs(run["phoneme"] - spoken_truth(EVIDENCE, 0.9)[1]).max((1, 2))
+    early, late = abs(np.asarray(run["phoneme"]) - spoken_truth(EVIDENCE, 0.9)[1]).max((1, 2))
     assert late < 1e-4 < 0.01 < early
 
 

@@ -151,6 +151,17 @@ def test_runs_are_tiled_and_so_is_their_gradient_but_not_runs_that_interact():
     assert coupled == [2]  # the blocks of steps
 
 
+def test_slices_of_one_array_are_stacked_as_one_view():
+    def shuffled(x, *numbers):
+        rows = jnp.unstack(x)
+        return [
+            jnp.stack(each, -1) for each in (rows[::-2], [rows[4], rows[0], -rows[1], *rows[1:4], rows[3]], numbers)
+        ]
+
+    x = np.random.default_rng(0).normal(size=(7, 3)).astype("f4")
+    assert len(assert_as_xla(shuffled, x, *x.ravel()).plan.statements) <= 5
+
+
 def test_a_long_sum_keeps_its_precision():
     (total, columns), _ = fused(lambda x: (x.sum(), x.reshape(-1, 8).sum(0)), [np.full(2**22, 0.1, "f4")])
     np.testing.assert_allclose([total, 8 * columns[0]], 0.1 * 2**22, rtol=1e-5)

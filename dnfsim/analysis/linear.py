@@ -14,7 +14,7 @@ from dnfsim.core.errors import DataError
 def _standardising(values: Any, included: Any) -> tuple[Any, Any]:
     """The mean and scale of each unit over the included rows. A unit that never varies is left as it is."""
     mean = included @ values / included.sum()
-    deviation = (included @ (values - mean) ** 2 / included.sum()) ** 0.5
+    deviation = (included @ (values - mean[None]) ** 2 / included.sum()) ** 0.5
     return mean, jnp.where(deviation > 1e-6 * abs(mean) + 1e-12, deviation, 1.0)
 
 
@@ -22,7 +22,7 @@ def _standardising(values: Any, included: Any) -> tuple[Any, Any]:
 def _ridges(values: jax.Array, targets: jax.Array, sets: jax.Array, penalty: float) -> tuple[jax.Array, jax.Array]:
     def one(included: jax.Array) -> tuple[jax.Array, jax.Array]:
         mean, scale = _standardising(values, included)
-        scaled, shares = included[:, None] * (values - mean) / scale, included @ targets / included.sum()
+        scaled, shares = included[:, None] * (values - mean[None]) / scale[None], included @ targets / included.sum()
         weights = (
             jnp.linalg.solve(scaled.T @ scaled + penalty * jnp.eye(len(mean)), scaled.T @ targets) / scale[:, None]
         )
@@ -88,6 +88,6 @@ class Decoder:
 @jax.value_and_grad
 def _cross_entropy(layer: jax.Array, values: jax.Array, whitening: jax.Array, classes: jax.Array, penalty: Any) -> Any:
     with jax.default_matmul_precision("highest"):
-        scores, weights = values @ layer[:-1] + layer[-1], whitening @ layer[:-1]
+        scores, weights = values @ layer[:-1] + layer[-1:], whitening @ layer[:-1]
     right = jnp.take_along_axis(jax.nn.log_softmax(scores), classes[:, None], axis=1)
     return penalty / 2 * (weights**2).sum() / len(values) - right.mean()

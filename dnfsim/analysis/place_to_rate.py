@@ -40,7 +40,9 @@ class PlaceToRate(Part):
         return self._weighted(now, np.ones(self.axes[-1].size))
 
     def _weighted(self, now: PartMoment, weights: np.ndarray) -> jax.Array:
-        return (now.input() * weights).sum(-1) / jnp.maximum(now.input().sum(-1), self.least_output)
+        return (now.input() * jax.lax.broadcast_to_rank(weights, len(self.axes))).sum(-1) / jnp.maximum(
+            now.input().sum(-1), self.least_output
+        )
 
 
 class RateToPlace(Part):

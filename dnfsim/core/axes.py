@@ -68,7 +68,7 @@ class Axis:
 
     def displacement(self, position: ArrayLike) -> jax.Array:
         """From `position` to each site, the shorter way round on a ring. The sites are a new last axis."""
-        difference = self.sites - jnp.asarray(position)[..., None]
+        difference = np.expand_dims(self.sites, tuple(range(jnp.ndim(position)))) - jnp.asarray(position)[..., None]
         if not self.circular:
             return difference
         length = self.size * self.spacing

@@ -150,7 +150,9 @@ class ArrayInput(Input):
         frames = jnp.floor((now.step_start - self.onset) / self.frame_duration).astype(int) + jnp.arange(-1, 2)
         shares = now.during(self._edge(frames), self._edge(frames + 1))
         patterns = jnp.asarray(self.values)[jnp.clip(frames, 0, len(self.values) - 1)]
-        return self.amplitude * (jnp.moveaxis(patterns, 0, -1) * shares).sum(-1)
+        return self.amplitude * (jnp.moveaxis(patterns, 0, -1) * jax.lax.broadcast_to_rank(shares, patterns.ndim)).sum(
+            -1
+        )
 
     def jump_times(self) -> list[jax.Array]:
         if self.frame_duration is None:

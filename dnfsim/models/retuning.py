@@ -137,7 +137,9 @@ class BeliefUpdating(_Listener):
 
     def log_densities(self, state: State, cues: jax.Array) -> jax.Array:
         scales = jnp.sqrt(self.variances(state) * (1 + 1 / (self.kappa + state["count"])))
-        return jax.scipy.stats.t.logpdf(cues[:, None], self.nu + state["count"], self.means(state), scales)
+        return jax.scipy.stats.t.logpdf(
+            cues[:, None], self.nu + state["count"][None], self.means(state)[None], scales[None]
+        )
 
     def signals(self) -> dict[str, Axes]:
         return super().signals() | {"variances": super().signals()["means"]}
@@ -173,7 +175,7 @@ class ErrorLearning(_Listener):
         return state["means"]
 
     def log_densities(self, state: State, cues: jax.Array) -> jax.Array:
-        return -0.5 * ((cues[:, None] - state["means"]) / self.sd) ** 2
+        return -0.5 * ((cues[:, None] - state["means"][None]) / self.sd) ** 2
 
     def step(self, now: Moment) -> State:
         inference, means = self.infer(now.state), now.state["means"]

@@ -42,7 +42,7 @@ class Agreement(eqx.Module):
     def log_probabilities(self, count: int) -> jax.Array:
         """The weights by unit, slot and value, for slots with `count` values."""
         right, wrong = safe_log(self.accuracy), safe_log((1 - self.accuracy) / max(count - 1, 1))
-        return jnp.where(self.expected[..., None] == np.arange(count), right, wrong)
+        return jnp.where(self.expected[..., None] == np.arange(count)[None, None], right, wrong)
 
 
 def _as_weights(weights: Numbers | Agreement | None) -> Any:
@@ -116,7 +116,9 @@ class BayesianPool(Part):
     def rate(self, now: PartMoment) -> jax.Array:
         heard = jnp.maximum(_from_top(now.input()), IMPOSSIBLE)
         if self.below:
-            heard = _from_top(jax.nn.logsumexp(now.derived + heard[..., None], axis=-2))
+            heard = _from_top(
+                jax.nn.logsumexp(jax.lax.broadcast_to_rank(now.derived, heard.ndim + 1) + heard[..., None], axis=-2)
+            )
         return (heard - now.state) / self.tau
 
     def evidence(self, now: PartMoment) -> jax.Array:
@@ -133,4 +135,6 @@ class BayesianPool(Part):
     def prediction(self, now: PartMoment) -> jax.Array:
         """The log probability of each value in each slot, given all evidence but the slot's own."""
         others = _from_top(now.read("log")[..., None, :] - self.correction * now.state)
-        return jax.nn.log_softmax(jax.nn.logsumexp(now.derived + others[..., None, :], axis=-1))
+        return jax.nn.log_softmax(
+            jax.nn.logsumexp(jax.lax.broadcast_to_rank(now.derived, others.ndim + 1) + others[..., None, :], axis=-1)
+        )

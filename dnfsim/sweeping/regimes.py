@@ -156,7 +156,7 @@ def _tests(trials: _Trials, row: tuple[dict[str, jax.Array], jax.Array]) -> Run:
     tests = {
         "at_rest": above[0].any(),
         "peak": together.any(),
-        "selective": together.any() & (alone.any(1) & ~(alone & together).any(1)).any(),
+        "selective": together.any() & (alone.any(1) & ~(alone & together[None]).any(1)).any(),
         "sustained": (after["field"] > trials.threshold).any(),
     }
     status = jnp.where(after.status == Status.OK, driven.status.max(), after.status)

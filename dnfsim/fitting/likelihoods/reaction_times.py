@@ -128,11 +128,11 @@ class ReactionTimes(Likelihood):
             before, after, variance = jax.nn.relu(here[0] + higher), here[1] + higher, here[2]
             crosses = jnp.exp(-2 * before * jax.nn.relu(after) / variance)
             still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
-            responds = (waiting - still_waiting) * crosses / (crosses.sum(0) + _NO_NOISE)
+            responds = (waiting - still_waiting)[None] * crosses / (crosses.sum(0, keepdims=True) + _NO_NOISE)
             late = before / (before + jnp.abs(after) + _NO_NOISE)
             # A quadratic spline shares the crossing between three times, with the same variance wherever it falls.
             spline = jnp.stack([(1 - late) ** 2 / 2, 0.5 + late * (1 - late), late**2 / 2])
-            return still_waiting, (responds * spline).mean(-1)
+            return still_waiting, (responds[None] * spline).mean(-1)
 
         steps = gaps[:-1], gaps[1:], jnp.concatenate([variances[:1], variances])
         _, shares = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), jnp.ones(gaps.shape[-1]), steps)

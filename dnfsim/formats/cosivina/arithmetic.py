@@ -192,4 +192,4 @@ class DiagonalExpansion(Element):
 
     def update(self, step: Step) -> Components:
         sites = jnp.arange(self.declared()["output"][0])
-        return {"output": step.inputs[0].ravel()[sites[:, None] + sites]}
+        return {"output": step.inputs[0].ravel()[sites[:, None] + sites[None]]}

@@ -77,8 +77,8 @@ class ShortlistB(DiscreteModel):
         starts, total = np.arange(len(self.evidence)), after[0]
         rest = after[starts + np.arange(1, len(by_length) + 1)[:, None]]
         return {
-            "word": jnp.exp(before + words + rest[self._lengths() - 1] - total),
-            "unknown": jnp.exp(before + dummies + rest - total).sum(0),
+            "word": jnp.exp(before[None] + words + rest[self._lengths() - 1] - total),
+            "unknown": jnp.exp(before[None] + dummies + rest - total).sum(0),
         }
 
     def _lengths(self) -> np.ndarray:

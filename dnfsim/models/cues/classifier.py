@@ -27,7 +27,7 @@ class _CrossEntropy(eqx.Module):
     categories: Any
 
     def __call__(self, layer: dict[str, jax.Array]) -> jax.Array:
-        activations = jnp.matmul(self.whitened, layer["weights"], precision=FULL_PRECISION) + layer["biases"]
+        activations = jnp.matmul(self.whitened, layer["weights"], precision=FULL_PRECISION) + layer["biases"][None]
         right = jnp.take_along_axis(log_shares(activations), self.categories[:, None], axis=1)
         weights = jnp.matmul(self.whitening, layer["weights"], precision=FULL_PRECISION)
         return (_WEIGHT_DECAY / 2 * (weights**2).sum() - right.sum()) / len(right)

@@ -31,7 +31,9 @@ class Layer(eqx.Module):
     biases: Parameter = parameter()
 
     def __call__(self, values: jax.Array) -> jax.Array:
-        return jnp.matmul(values, self.weights, precision=FULL_PRECISION) + self.biases
+        return jnp.matmul(values, self.weights, precision=FULL_PRECISION) + jax.lax.broadcast_to_rank(
+            self.biases, values.ndim
+        )
 
 
 class PredictiveLSTM(DiscreteModel):
@@ -54,7 +56,7 @@ class PredictiveLSTM(DiscreteModel):
         return dict.fromkeys(("hidden", "cell"), jnp.zeros(len(self.recurrent)))
 
     def derive(self, varied: frozenset[str]) -> jax.Array:
-        return self.gates(self._codes((self.input - self.centre) / self.scale))
+        return self.gates(self._codes((self.input - jnp.atleast_2d(self.centre)) / jnp.atleast_2d(self.scale)))
 
     def step(self, now: Moment) -> State:
         frame = jnp.round(now.time).astype(int)

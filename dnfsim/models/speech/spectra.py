@@ -41,7 +41,7 @@ def _filters(rate: int, length: int, bands: int) -> np.ndarray:
 
 @jax.jit
 def _decibels(frames: jax.Array, filters: jax.Array) -> jax.Array:
-    spectra = jnp.fft.rfft(frames * np.hanning(frames.shape[-1] + 1)[:-1])
+    spectra = jnp.fft.rfft(frames * np.hanning(frames.shape[-1] + 1)[None, :-1])
     power = jnp.matmul(spectra.real**2 + spectra.imag**2, filters, precision=FULL_PRECISION)
     return 10 * jnp.log10(jnp.maximum(power, _LEAST_POWER))
 

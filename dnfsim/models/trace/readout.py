@@ -61,7 +61,7 @@ class Readout(eqx.Module):
 
     def _slices(self, own: Any, others: Any, items: Any, rivals: Any, extents: Any, peaks: Any) -> tuple[Any, Any]:
         """The weight of each slice for each item; and for each item, rival and slice, whether it competes."""
-        slices, here = np.arange(own.shape[-1]), self.slice
+        slices, here = np.arange(own.shape[-1])[None], self.slice
 
         def only(chosen: jax.Array) -> jax.Array:
             return slices == chosen[:, None]
@@ -70,7 +70,7 @@ class Readout(eqx.Module):
             case "specified":
                 return slices == here, slices == here
             case "average":
-                return 1 / len(slices), True
+                return 1 / slices.size, True
             case "max_post_hoc":
                 return only(peaks[items]), only(peaks[rivals])
             case "max_ad_hoc_2" if self.choice == "normal":
@@ -80,7 +80,7 @@ class Readout(eqx.Module):
         read, extents = (slices == here) | (slices == here + 1), jnp.asarray(extents)
         if self.layer == "phoneme":
             return read, np.abs(slices - here) <= 1
-        return read, (slices >= here - extents[rivals, None]) & (slices <= here + extents[items, None, None])
+        return read, (slices >= here - extents[rivals, None])[None] & (slices <= here + extents[items, None])[:, None]
 
 
 def peak_slices(course: jax.Array) -> jax.Array:

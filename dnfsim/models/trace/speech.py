@@ -41,7 +41,7 @@ class Segments(NamedTuple):
 
     def timing(self, durations: tuple[float, ...], delta: int) -> tuple[Any, Any]:
         """The slice on which each segment is centred, and its duration on either side of the splice."""
-        lengths = (self.shares * np.array(durations)).sum(-1)
+        lengths = (self.shares * np.array(durations, ndmin=self.shares.ndim)).sum(-1)
         spliced = self.splices >= 0
         advance = spliced * delta + ~spliced * ((delta * lengths[..., 0] + 0.5 + _ROUNDING) // 1)
         return delta + advance.cumsum(-1) - advance, lengths
@@ -114,11 +114,11 @@ class Speech(Part):
         segments, slices = Segments.unpack(jnp.asarray(self.segments)), self.shape[-1]
         # Timing goes in whole slices, so it has no gradient.
         centres, lengths = jax.lax.stop_gradient(segments.timing(self.durations, self.delta))
-        offsets = np.arange(slices) - centres[:, None]
+        offsets = np.arange(slices)[None] - centres[:, None]
         early = offsets < (segments.splices - jnp.ceil(lengths[:, 0] * max(self.spread) - _ROUNDING))[:, None]
         sides = jnp.stack([early, ~early], axis=1) & (centres < slices)[:, None, None]
         # By segment, side, dimension and slice.
-        reach = jnp.maximum(lengths, _ROUNDING)[..., None, None] * np.array(self.spread)[:, None]
+        reach = jnp.maximum(lengths, _ROUNDING)[..., None, None] * np.reshape(self.spread, (1, 1, -1, 1))
         distance = jnp.abs(offsets)[:, None, None]
         triangle = self.maximum - (self.maximum - jnp.maximum(self.minimum, 0)) * distance / reach
         envelopes = jnp.where((distance < (reach + _ROUNDING) // 1) & sides[:, :, None], triangle, 0.0)

@@ -138,7 +138,7 @@ class PhonemeCompetition(Projection):
 
 def _overlapping(active: jax.Array, source: Axes, target: Axes, _: None) -> jax.Array:
     cells = _phoneme_cells(target[-1].size)
-    return _dot(active.sum(0), cells @ cells.T) - np.append(cells.sum(1)[:-1], 0)[None] * active
+    return _dot(active.sum(0), cells @ cells.T)[None] - np.append(cells.sum(1)[:-1], 0)[None] * active
 
 
 class AllophoneRefund(Projection):
@@ -171,15 +171,15 @@ class Compensation(Part):
         return {"input": self.axes, "match": self.axes}
 
     def derive(self, varied: frozenset[str]) -> jax.Array:
-        unchanged = np.eye(len(self.features))
+        unchanged = np.eye(len(self.features))[None, None]
         blends, overlaps = unchanged + self.shifts, contract(self.features, "pdv", self.features, "rdv", "pr")
         squares = (_dot(blends, overlaps) * blends).sum(-1)
-        ratios = jnp.where(squares > 0, jnp.diag(overlaps) / jnp.where(squares > 0, squares, 1.0), 1.0)
+        ratios = jnp.where(squares > 0, jnp.diag(overlaps)[None, None] / jnp.where(squares > 0, squares, 1.0), 1.0)
         return blends * jnp.sqrt(ratios)[..., None] - unchanged
 
     def output(self, now: PartMoment) -> jax.Array:
         neighbours = jnp.stack([_delayed(now.input(), way * self.stride, self.shape[-1]) for way in (1, -1)])
-        return (contract(now.derived, "cqpr", neighbours, "cqs", "prs") * now.input("match")).sum(1)
+        return (contract(now.derived, "cqpr", neighbours, "cqs", "prs") * now.input("match")[None]).sum(1)
 
 
 class PhonemesToWords(Projection):
