@@ -37,7 +37,7 @@ def random_step(rng, shape, depth, differentiable):
             lambda i, a, b: a.at[i % shape[0]].set(b[(i + 1) % shape[0]]),
             lambda i, a, b: a.at[:, 0].add(a[:, -1]),
             lambda i, a, b: a.at[rows].add(b / 4),
-            lambda i, a, b: a[rows] * b[(b[0, 0] > 0.1).astype(int) * (shape[0] - 1)],
+            lambda i, a, b: a[rows] * b[(b[0, 0] > 0.1).astype(int) * (shape[0] - 1)][None],
             lambda i, a, b: jnp.cumsum(a, along) / shape[along],
             lambda i, a, b: jnp.broadcast_to(a[0, 0], shape),
         ]
@@ -147,7 +147,7 @@ def test_runs_are_tiled_and_so_is_their_gradient_but_not_runs_that_interact():
     assert outer_loops(batch) == [7]
     assert len(counts := outer_loops(jax.grad(lambda *given: jnp.sin(batch(*given)).mean(), 1))) == 2
     assert counts[0] == 7 >= counts[1] > 1
-    coupled = outer_loops(lambda u, weights: repeat(lambda i, u: jnp.tanh(u @ weights - u.mean(0)), u, 4))
+    coupled = outer_loops(lambda u, weights: repeat(lambda i, u: jnp.tanh(u @ weights - u.mean(0, keepdims=True)), u, 4))
     assert coupled == [2]  # the blocks of steps
 
 

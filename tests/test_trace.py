@@ -88,7 +88,7 @@ def test_noise_is_seeded_and_has_its_stated_size(x64):
     assert np.std(first["input"]) == pytest.approx(0.1, rel=0.05)
     phonology, parameters = dnf.trace_phonology(), {"f_slices": 30, "rest_f": 0, "min": -1}
     words = [[phonology.symbols.index(p) for p in form] for form in WORDS.forms]
-    heard = np.reshape(first["input"], (7, 9, 30))
+    heard = np.asarray(first["input"]).reshape(7, 9, 30)
     expected = trace_reference.run(heard, phonology.features, [6] * 7, words, WORDS.frequencies, parameters, 25)
     np.testing.assert_allclose(first["feature"], expected["feature"], atol=1e-12)
 

@@ -181,7 +181,7 @@ class ErrorLearning(_Listener):
         inference, means = self.infer(now.state), now.state["means"]
         heard = (np.arange(len(self.input)) == jnp.round(now.time)) * inference.present
         gates = heard[:, None] * jax.nn.sigmoid((inference.so_far - self.confidence) / self.softness)
-        errors = (gates * (inference.cues[:, None] - means)).sum(0)
+        errors = (gates * (inference.cues[:, None] - means[None])).sum(0)
         return {"means": means + self.learning * self.learning_rate * errors}
 
 
