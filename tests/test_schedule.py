@@ -63,6 +63,11 @@ def random_network(seed):
     )
 
 
+@pytest.fixture(autouse=True)
+def small_stacks(monkeypatch):
+    monkeypatch.setattr(schedule, "_FEWEST", 4)
+
+
 @pytest.fixture
 def both_ways(monkeypatch):
     def results(call):

@@ -22,8 +22,8 @@ from dnfsim.core.rows import Row, key_of, stacked, taken
 Needs = tuple[tuple[str, tuple[int, ...]], ...]
 """For each `Tunable`, by its path in what `derive` gave, the most that any run of a batch needs."""
 
-_FEWEST = 4
-"""Fewer like parts stay apart, where a compiler can fuse each with its neighbours."""
+_FEWEST = 8
+"""Fewer like parts stay apart, where each fuses with its neighbours and has the convolution that suits it."""
 _LARGEST = 2**12
 """Larger ones stay apart too, so that each stays in the cache from one operation to the next."""
 
