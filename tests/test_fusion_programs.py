@@ -147,7 +147,9 @@ def test_runs_are_tiled_and_so_is_their_gradient_but_not_runs_that_interact():
     assert outer_loops(batch) == [7]
     assert len(counts := outer_loops(jax.grad(lambda *given: jnp.sin(batch(*given)).mean(), 1))) == 2
     assert counts[0] == 7 >= counts[1] > 1
-    coupled = outer_loops(lambda u, weights: repeat(lambda i, u: jnp.tanh(u @ weights - u.mean(0, keepdims=True)), u, 4))
+    coupled = outer_loops(
+        lambda u, weights: repeat(lambda i, u: jnp.tanh(u @ weights - u.mean(0, keepdims=True)), u, 4)
+    )
     assert coupled == [2]  # the blocks of steps
 
 

@@ -84,7 +84,7 @@ def _inputs(likes: Sequence[Array]) -> list[Array]:
     groups = collections.defaultdict(list)
     for number, like in enumerate(likes):
         groups[number if like.shape else like.dtype.name].append(number)
-    found = {}
+    found: dict[int, Array] = {}
     for numbers in groups.values():
         like = likes[numbers[0]]
         together = leaf("input", like.dtype, (len(numbers), *like.shape), numbers)
