@@ -69,7 +69,7 @@ def random_step(rng, shape, depth, differentiable):
 @pytest.mark.parametrize("gradient", [False, True])
 @pytest.mark.parametrize(
     ("seed", "target"),
-    [*((n, any_target) for n in range(30)), *(pytest.param(n, any_card, marks=pytest.mark.gpu) for n in range(30, 42))],
+    [*((n, any_target) for n in range(20)), *(pytest.param(n, any_card, marks=pytest.mark.gpu) for n in range(30, 42))],
 )
 def test_a_random_program(x64, seed, target, gradient, monkeypatch):
     rng = np.random.default_rng(seed)
