@@ -76,8 +76,10 @@ from .fitting.fit import fit as fit
 from .fitting.free import Free as Free
 from .fitting.likelihoods.base import Likelihood as Likelihood
 from .fitting.likelihoods.base import Responses as Responses
+from .fitting.likelihoods.base import Statistic as Statistic
 from .fitting.likelihoods.base import Terms as Terms
 from .fitting.likelihoods.choices import Choices as Choices
+from .fitting.likelihoods.fixations import Fixations as Fixations
 from .fitting.likelihoods.reaction_times import ReactionTimes as ReactionTimes
 from .fitting.likelihoods.reports import Reports as Reports
 from .fitting.likelihoods.time_courses import TimeCourses as TimeCourses

@@ -247,7 +247,7 @@ def first_moment(model: Model, key: jax.Array | None = None) -> Moment:
 def _everything(model: Model, now: Moment) -> Any:
     now = dataclasses.replace(now, state=model.begin(now))
     change = (model.rate(now), model.noise(now)) if isinstance(model, Flow) else model.step(now)  # type: ignore[attr-defined]
-    return now.state, change, [model.observe(now, name) for name in model.main_state()]
+    return now.state, change, [model.observe(now, name) for name in model.signals()]
 
 
 class Flow(Model):

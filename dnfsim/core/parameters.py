@@ -14,7 +14,9 @@ from dnfsim.core.errors import ModelError, suggestion
 Tree = TypeVar("Tree")
 Given = TypeVar("Given")
 Kept = TypeVar("Kept")
-Kind = Literal["real", "non-negative", "positive", "time constant", "time", "limit", "probability", "divisor", "width"]
+Kind = Literal[
+    "real", "non-negative", "positive", "time constant", "time", "limit", "probability", "divisor", "width", "position"
+]
 
 
 class HasArray(Protocol):
@@ -79,6 +81,7 @@ RANGES: dict[str, Range] = {
     "probability": Range("between 0 and 1", lambda value: (value >= 0) & (value <= 1)),
     "divisor": Range("a number other than 0", lambda value: abs(value) > 0),
     "width": Range("a number", lambda value: value >= -np.inf),
+    "position": Range("a number", lambda value: value > -np.inf),
     "time": Range("a time", lambda value: value >= -np.inf),
 }
 
@@ -92,7 +95,7 @@ def parameter(
         default: The value if none is given. `None` leaves an optional parameter out.
         kind: The values allowed. A `"time constant"` is positive, and also limits the step size.
             A `"limit"` is not negative. A `"divisor"` is not 0, and the sign of a `"width"` has no effect.
-            Those four, and a `"time"`, may be infinite.
+            Those four, and a `"time"`, may be infinite. An infinite `"position"` is that of something absent.
         kw_only: Whether the value must be given by name.
         counts: Another parameter of the same part, if this one is a whole number from 0 to that one's length.
     """

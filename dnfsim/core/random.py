@@ -42,7 +42,11 @@ def random_bits(key: jax.Array, count: int) -> jax.Array:
     return a ^ b
 
 
+def uniform(key: jax.Array, count: int, high: float = 1.0) -> jax.Array:
+    """Draws between 0 and `high`, and never either."""
+    return ((random_bits(key, count) >> 9).astype(float) + 0.5) / (2**23 / high)
+
+
 def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Standard normal draws. They are the same in float32 and float64, so that the two can be compared."""
-    uniform = ((random_bits(key, math.prod(shape)) >> 9).astype(float) + 0.5) / 2**22 - 1
-    return math.sqrt(2) * jax.lax.erf_inv(uniform).reshape(shape)
+    return math.sqrt(2) * jax.lax.erf_inv(uniform(key, math.prod(shape), 2) - 1).reshape(shape)

@@ -60,7 +60,7 @@ def execute(
 
     def look(now: Moment, keys: Collection[str]) -> dict[str, jax.Array]:
         view = View(model, now, signals)
-        return arranged({name: Row(recorders[name].probe(view)) for key in keys for name in names_in(key)}, keys)
+        return arranged({name: Row(recorders[name].look(view)) for key in keys for name in names_in(key)}, keys)
 
     def remember(memories: dict[str, Any], now: Moment, step: jax.Array) -> dict[str, Any]:
         return {n: recorders[n].update(memories[n], value, now.time, step) for n, value in look(now, memories).items()}
@@ -113,7 +113,7 @@ def execute(
         Snapshot(by_name(end.state), elapsed(taken), start.step + taken),
         _status(valid, [end.state[name] for name in _holding(end.state, model.main_state())], end.solved),
         event(last),
-        tuple((name, _axes(name, recorder, view, values[name])) for name, recorder in protocol.recorders.items()),
+        tuple((name, _axes(name, recorder, view)) for name, recorder in protocol.recorders.items()),
         recorded,
     )
 
@@ -159,6 +159,7 @@ def _status(valid: jax.Array, arrays: list[jax.Array], solved: jax.Array) -> jax
     return jnp.select(list(faults.values()), [int(status) for status in faults], int(Status.OK)).astype(jnp.int8)
 
 
-def _axes(name: str, recorder: Recorder, view: View, value: jax.Array) -> Axes:
-    known = recorder.probe.axes(view)
-    return tuple(Axis(f"{name}_{i}", size) for i, size in enumerate(value.shape)) if known is None else known
+def _axes(name: str, recorder: Recorder, view: View) -> Axes:
+    if (known := recorder.probe.axes(view)) is not None:
+        return known
+    return tuple(Axis(f"{name}_{i}", size) for i, size in enumerate(recorder.probe(view).shape))

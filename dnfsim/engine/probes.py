@@ -1,6 +1,8 @@
 """Probes: what to look at in a model at one moment."""
 
 import abc
+import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes
 from dnfsim.core.errors import ModelError, advice, blame, suggestion
-from dnfsim.core.model import Model, Moment
+from dnfsim.core.model import Flow, Model, Moment, State
 from dnfsim.core.repeatable import require_repeatable
 
 _REDUCTIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -41,6 +43,19 @@ class View:
             return Signal(name)(self)
         self.axes(name)
         return self._observe(name)
+
+    def jitter(self, probe: Callable[["View"], jax.Array]) -> tuple[jax.Array, jax.Array] | None:
+        """How far the next step's white noise moves a probe's value, and that step's key; `None` if there is none."""
+        model, now = self._model, self._now
+        if not isinstance(model, Flow) or now.step_key is None or not (draws := type(model).noise(model, now)):
+            return None
+
+        def value(moved: State) -> jax.Array:
+            return probe(View(model, dataclasses.replace(now, state=now.state | moved), self._signals)).astype(float)
+
+        state = {name: now.state[name] for name in draws}
+        pushes = {name: jnp.zeros_like(state[name]) + math.sqrt(now.dt) * draw for name, draw in draws.items()}
+        return jax.jvp(value, [state], [pushes])[1], now.key
 
     def _observe(self, name: str) -> jax.Array:
         return type(self._model).observe(self._model, self._now, name)  # binding a method walks the whole model

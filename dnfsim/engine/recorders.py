@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from dnfsim.core.limits import require_memory
 from dnfsim.core.parameters import Converted
-from dnfsim.engine.probes import ProbeLike, as_probe
+from dnfsim.engine.probes import ProbeLike, View, as_probe
 
 
 class Recorder(eqx.Module):
@@ -25,6 +25,10 @@ class Recorder(eqx.Module):
     probe: Converted[ProbeLike, Any] = eqx.field(converter=as_probe)
     needs_every_step: ClassVar[bool] = True
     takes_any_times: ClassVar[bool] = False
+
+    def look(self, view: View) -> jax.Array:
+        """What `start`, `update` and `finish` are given as the value."""
+        return self.probe(view)
 
     @abc.abstractmethod
     def start(self, value: jax.Array, time: jax.Array) -> Any:

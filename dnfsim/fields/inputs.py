@@ -58,7 +58,7 @@ class GaussInput(Input):
 
     Args:
         axes: One `Axis` or several.
-        position: Its centre in the axes' units, for all axes or for each.
+        position: Its centre in the axes' units, for all axes or for each. At infinity there is no bump.
         width: sigma, for all axes or for each. At 0 the input falls on the nearest site alone.
         amplitude: Its height.
         over: The axes that the bump extends along; by default all. Each site of the other axes has a bump
@@ -67,7 +67,7 @@ class GaussInput(Input):
         offset: When it ends; by default never.
     """
 
-    position: Parameter = parameter()
+    position: Parameter = parameter(kind="position")
     width: Parameter = parameter(kind="non-negative")
     amplitude: Parameter = parameter(1.0)
     over: NamesField = eqx.field(static=True, default=(), converter=as_names)
@@ -93,10 +93,12 @@ class GaussInput(Input):
         positions, widths = per_axis("position"), per_axis("width")
         pattern = align(jnp.broadcast_to(self.amplitude, shape_of(copies)), copies, self.axes)
         for i, axis in enumerate(own):
-            distance, width = axis.displacement(positions[..., i]), widths[..., i, None]
+            absent = positions[..., i] == np.inf
+            distance, width = axis.displacement(jnp.where(absent, 0.0, positions[..., i])), widths[..., i, None]
             bump = jnp.exp(-0.5 * (distance / jnp.maximum(width, 1e-3 * axis.spacing)) ** 2)
             nearest = (distance >= -axis.spacing / 2) & (distance < axis.spacing / 2)
-            pattern = pattern * align(jnp.where(width > 0, bump, nearest), (*copies, axis), self.axes)
+            bump = jnp.where(width > 0, bump, nearest) * ~absent[..., None]
+            pattern = pattern * align(bump, (*copies, axis), self.axes)
         return pattern
 
     def output(self, now: PartMoment) -> jax.Array:

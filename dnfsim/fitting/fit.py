@@ -22,7 +22,7 @@ from dnfsim.fitting.summary import report
 def fit(
     model: Any,
     target: Trials | Observations | Callable[[Any], jax.Array],
-    free: Mapping[str, tuple[float, float] | Free],
+    free: Mapping[str, tuple[float, float] | Free] | None = None,
     *,
     starts: int = Settings.starts,
     steps: int = Settings.steps,
@@ -35,24 +35,28 @@ def fit(
 ) -> Fit:
     """Find the values of the free parameters that minimise a loss, and their standard errors.
 
-    A fifth of the steps go to Adam from all starts, and up to the rest to L-BFGS-B from the best. No value outside the
-    bounds is ever tried.
+    A fifth of the steps go to Adam from all starts, and up to the rest to L-BFGS-B from the best. A noisy model is
+    finished by Fisher scoring instead, on as many runs as its data call for. No value outside the bounds is ever tried.
 
     Args:
         model: Any model. Its own values are the first start.
         target: `Trials`, `Observations`, or a loss of your own: a JAX function from the model to one number.
         free: By path, `(low, high)` or a `Free`. A likelihood's own paths are like `likelihood.lapse`.
+            With none, the model is scored as it is.
         starts: How many points to start from. The others are the best of four times as many within the bounds.
         steps: About how many times the loss and its gradient may be evaluated, one after another.
         learning_rate: Adam's first step, as a share of the distance between the bounds.
-        errors: Whether to work out standard errors, which takes three to seven runs for each number that is fitted.
+        errors: Whether to work out standard errors, which takes three runs for each number that is fitted.
         seed: For the starts. The noise has the target's seed.
         checkpoint: A file that keeps the progress. The same call then resumes, and ends as it would have.
         backend: As in `simulate`. The result's `settings` say which ran.
         progress: Whether to show a progress bar.
     """
     settings = Settings(starts, steps, learning_rate, errors, seed)
-    return report(solve(objective_for(model, target, free, backend), settings, checkpoint, progress), settings)
+    return report(
+        solve(objective_for(model, target, {} if free is None else free, backend), settings, checkpoint, progress),
+        settings,
+    )
 
 
 def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Choice = "auto") -> Objective:
@@ -66,4 +70,8 @@ def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Cho
         return Objective.of_data(data, as_free(free), backend_for(backend, data.design.batch.protocol))
     if not callable(target):
         raise ModelError(f"Cannot fit to a {type(target).__name__}. Pass Trials, Observations or a loss function.")
+    if not as_free(free):
+        raise ModelError(
+            "Nothing is free. Give bounds by path, such as free={'u.tau': (5, 50)}, or just call the loss."
+        )
     return Objective.of_own_loss(model, target, as_free(free), backend_for(backend))

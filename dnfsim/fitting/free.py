@@ -1,14 +1,13 @@
-"""Free parameters as one vector, scaled so that a step means the same for each."""
+"""How a user says what to fit."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
+from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 
@@ -29,6 +28,9 @@ class Free:
         pooled: Whether those values are drawn towards their mean, as if from a normal distribution. With `True` its
             standard deviation is estimated; a number fixes it.
         prior: `(mean, sd)` of a normal prior, or a JAX function from the value to its log density.
+        within: For pooled values, a column of groups, each with its own mean. The differences get intervals.
+        linear: Columns that the parameter is a linear function of. One of numbers gets a slope, and one of texts a
+            difference for each label but the first. The parameter's own estimate is that at the columns' means.
     """
 
     low: float
@@ -36,6 +38,13 @@ class Free:
     by: str | None = None
     pooled: bool | float = False
     prior: tuple[float, float] | Callable[[Any], Any] | None = None
+    _: dataclasses.KW_ONLY
+    within: str | None = None
+    linear: str | Sequence[str] = ()
+
+    def columns(self) -> list[str]:
+        """Those that it varies with."""
+        return [*filter(None, [self.by, self.within]), *as_names(self.linear)]
 
     def ends(self) -> np.ndarray:
         """The bounds as two finite numbers."""
@@ -52,7 +61,7 @@ class Free:
 
 def as_free(free: Mapping[str, Any]) -> dict[str, Free]:
     """What a user gave as `free`, checked."""
-    if not (isinstance(free, Mapping) and free):
+    if not isinstance(free, Mapping):
         raise ModelError(f"free is {free!r}. Give bounds by path, such as free={{'u.tau': (5, 50)}}.")
     checked = {}
     for path, given in free.items():
@@ -61,6 +70,11 @@ def as_free(free: Mapping[str, Any]) -> dict[str, Free]:
             raise ModelError(f"The bounds of {path} are {given!r}. Give (low, high), with low < high.")
         if own.pooled and (own.by is None or own.pooled < 0):
             raise ModelError(f"To pool {path}, give by= a column, and pooled=True or a standard deviation.")
+        if own.within and not own.pooled:
+            raise ModelError(
+                f"{path} has groups, which need pooled values: give by= the participants' column, and pooled=True. "
+                f"For one value in each group, give by={own.within!r}."
+            )
         if not (own.prior is None or callable(own.prior) or (np.shape(own.prior) == (2,) and own.prior[1] > 0)):
             raise ModelError(
                 f"The prior of {path} is {own.prior!r}. Give (mean, sd), or a function for its log density."
@@ -75,78 +89,3 @@ def check_bounds(owner: Any, path: str, free: Free, step: float = 0.0) -> None:
         check_values(owner, {path: free.ends()}, step=step)
     except ModelError as error:
         raise ModelError(f"The bounds {(free.low, free.high)} reach too far: {error}") from None
-
-
-class Slot(NamedTuple):
-    """Where one path's values lie in the vector. With `levels`, those are its first dimension."""
-
-    path: str
-    shape: tuple[int, ...]
-    by: str | None
-    levels: tuple[str, ...]
-    first: int
-
-    @property
-    def places(self) -> slice:
-        """Its part of the vector."""
-        return slice(self.first, self.first + math.prod(self.shape))
-
-
-class Space(eqx.Module):
-    """The box that a fit searches. A coordinate is 0 at the lower bound and 1 at the upper.
-
-    A parameter with an infinite bound keeps its own scale.
-
-    Attributes:
-        start: The coordinates of the model's own values. One outside its bounds starts midway, or else on them.
-    """
-
-    origin: Any
-    scale: Any
-    low: Any
-    high: Any
-    start: Any
-    slots: tuple[Slot, ...] = eqx.field(static=True)
-
-    def __init__(
-        self, values: Mapping[str, Any], free: Mapping[str, Free], levels: Mapping[str, Sequence[str]]
-    ) -> None:
-        slots, columns, first = [], [], 0
-        for path, own in free.items():
-            labels = tuple(levels.get(path, ()))
-            shape = (len(labels),) * bool(labels) + np.shape(values[path])
-            slots.append(Slot(path, shape, own.by, labels, first))
-            columns.append([np.broadcast_to(v, shape).ravel() for v in (own.low, own.high, values[path])])
-            first += math.prod(shape)
-        low, high, start = np.concatenate(columns, axis=1, dtype=np.float64)
-        finite = np.isfinite(high - low)
-        self.slots = tuple(slots)
-        self.origin, self.scale = np.where(finite, low, 0.0), np.where(finite, high - low, 1.0)
-        self.low, self.high, start = ((each - self.origin) / self.scale for each in (low, high, start))
-        inside = np.clip(start, self.low, self.high)
-        self.start = np.where(finite & (inside != start), 0.5, inside)
-
-    def values(self, coordinates: Any) -> dict[str, Any]:
-        """The parameters at some coordinates, by path."""
-        return self.split(self.origin + self.scale * coordinates)
-
-    def split(self, vector: Any) -> dict[str, Any]:
-        """A vector with one entry for each coordinate, as arrays by path."""
-        return {slot.path: vector[slot.places].reshape(slot.shape) for slot in self.slots}
-
-    def labelled(self, vector: np.ndarray) -> dict[str, Any]:
-        """The same, with a dict by label for each path that has a value for each."""
-        parts = self.split(vector)
-        return {
-            s.path: dict(zip(s.levels, parts[s.path], strict=True)) if s.levels else parts[s.path][()]
-            for s in self.slots
-        }
-
-    def names(self) -> list[str]:
-        """A name for each coordinate, such as `u.tau`, `spot.position[1]` or `u.tau (subject 3)`."""
-        names = []
-        for slot in self.slots:
-            for index in np.ndindex(slot.shape):
-                level, element = (f" ({slot.by} {slot.levels[index[0]]})", index[1:]) if slot.levels else ("", index)
-                names.append(slot.path + (str(list(element)) if element else "") + level)
-        return names

@@ -8,26 +8,34 @@ import pandas as pd
 import scipy.special
 
 from dnfsim.core.errors import ModelError
+from dnfsim.fitting.search.objective import Noise
 from dnfsim.fitting.search.optimiser import Point
 from dnfsim.fitting.search.posterior import Posterior
-from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND
+from dnfsim.fitting.search.slopes import Local
+from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND, TOO_FEW_RUNS
 
 SQUARES = "mean squared error"
-_MOST_LINES = 40
+_MOST_LINES, _MOST_LABELS = 40, 12
+_SHOWN = ["estimate", "standard_error", "low", "high", "remark"]
 
 
 class Solution(NamedTuple):
     """Where a search ended, for the functions that go on from a fit.
 
     Attributes:
-        curvature: That of what was minimised, if standard errors were worked out.
-        noisy: Whether the loss depends on the draw of the noise.
+        local: The loss near there, if the model is noisy or standard errors were worked out.
+        noise: That of the last round, if the loss depends on it.
     """
 
     posterior: Posterior
     point: Point
-    curvature: np.ndarray | None
-    noisy: bool
+    local: Local | None
+    noise: Noise | None
+
+    @property
+    def fresh_noise(self) -> Noise:
+        """As many runs, on noise that the search has not seen."""
+        return self.noise._replace(stream=1) if self.noise else Noise()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -36,11 +44,12 @@ class Fit:
 
     Attributes:
         model: The model with the estimates in place. A path with several values has their mean.
-        estimates: By path; a dict by label where a path has several values.
+        estimates: By path; a dict by label where a path has several values. Slopes, and the means and differences
+            of groups, are under their names in `table`.
         standard_errors: Likewise. NaN stands where there is none, and `table` says why.
         loss: The negative log likelihood; for least squares the mean squared error; or the user's own loss. It
             leaves out any priors. For a noisy model it is from fresh noise.
-        search_loss: The same on the noise that the search used.
+        search_loss: The same on the noise that the search ended on.
         log_likelihood: NaN for a loss of the user's own.
         observations: How many there are.
         parameters: How many were fitted. With priors or pooling it is the effective number, which is less.
@@ -89,23 +98,25 @@ class Fit:
         """The Bayesian information criterion."""
         return float(self.parameters * np.log(self.observations) - 2 * self.log_likelihood)
 
-    def critical_value(self, level: float = 0.95) -> float:
+    def critical_value(self, level: float = 0.95, freedom: Any = np.inf) -> Any:
         """How many standard errors an interval reaches to either side. For least squares it is Student's t."""
-        squares = self.settings["loss"] == SQUARES
-        freedom = max(self.observations - self.parameters + 1, 1) if squares else np.inf
-        return float(scipy.special.stdtrit(freedom, (1 + level) / 2))
+        if self.settings["loss"] == SQUARES:
+            freedom = np.minimum(freedom, max(self.observations - self.parameters + 1, 1))
+        return scipy.special.stdtrit(freedom, (1 + level) / 2)
+
+    @property
+    def tidy(self) -> pd.DataFrame:
+        """`table` for a CSV file: with the `parameter` as a column, and each number's `path`, `by` and `label`."""
+        given = pd.DataFrame(self.columns)
+        reach = self.critical_value(freedom=given.get("freedom", np.inf)) * given["standard_error"]
+        bounds = given["lower bound"], given["upper bound"]
+        ends = {end: (given["estimate"] + way * reach).clip(*bounds) for end, way in (("low", -1), ("high", 1))}
+        return given.assign(**ends).filter(["parameter", "path", "by", "label", *_SHOWN])
 
     @property
     def table(self) -> pd.DataFrame:
         """Each number's `estimate`, `standard_error`, 95% interval from `low` to `high`, and `remark`."""
-        given = pd.DataFrame(self.columns).set_index("parameter")
-        ends = {
-            end: (given["estimate"] + way * self.critical_value() * given["standard_error"]).clip(
-                given["lower bound"], given["upper bound"]
-            )
-            for end, way in (("low", -1), ("high", 1))
-        }
-        return given.assign(**ends)[["estimate", "standard_error", "low", "high", "remark"]]
+        return self.tidy.set_index("parameter")[_SHOWN]
 
     def live(self) -> Solution:
         """The solution, which a fit that was loaded from a file lacks."""
@@ -121,13 +132,17 @@ class Fit:
         )
         if self.blocked:
             ending = "NOT converged: further on, runs diverge or a read-out is NaN. Try a longer duration"
-        lines = [f"{self.settings['loss']} {self.loss:.7g} after {len(self.history)} evaluations, {ending}"]
+        ending = f"after {len(self.history)} evaluations, {ending}" if self.estimates else "with nothing free"
+        lines = [f"{self.settings['loss']} {self.loss:.7g} {ending}"]
         if np.isfinite(self.log_likelihood):
             counts = f"{self.observations:,.0f} observations, {round(self.parameters, 1):g} parameters"
             lines.append(f"{counts}; AIC {self.aic:.1f}, BIC {self.bic:.1f}")
         table = self.table
-        shown = table[(np.arange(len(table)) < _MOST_LINES) | (table["remark"] != "")]
-        width = max(map(len, shown.index))
+        # Of a long list, each path shows its first few, and the first few with each remark.
+        kinds = table.index.str.replace(r"\[.*?]|\(.*", "", regex=True) if len(table) else []
+        places = table.groupby([kinds, table["remark"], self.columns.get("by", kinds)]).cumcount()
+        shown = table[places < (_MOST_LINES if len(table) <= _MOST_LINES else _MOST_LABELS)]
+        width = max(map(len, shown.index), default=0)
         for name, estimate, error, low, high, remark in shown.itertuples():
             interval = f"+- {error:<9.3g} 95%: {low:.4g} to {high:.4g}" if np.isfinite(error) else ""
             lines.append(f"  {name:{width}}  {estimate:<10.5g} {f'({remark})' if remark else interval}".rstrip())
@@ -140,9 +155,8 @@ class Fit:
 
 def paths_with(remarks: list[str], paths: list[str]) -> dict[str, Any]:
     """The fields of a `Fit` that list paths, from each coordinate's remark and path."""
-    kinds = [
-        {ON_BOUND: "on_bound", NO_EFFECT: "without_effect", "": ""}.get(remark, "undetermined") for remark in remarks
-    ]
+    fields = {ON_BOUND: "on_bound", NO_EFFECT: "without_effect", TOO_FEW_RUNS: "", "": ""}
+    kinds = [fields.get(remark, "undetermined") for remark in remarks]
     found = list(dict.fromkeys(zip(kinds, paths, strict=True)))
     return {
         name: tuple(path for kind, path in found if kind == name)

@@ -1,6 +1,7 @@
 """From where a search ended to the `Fit` that describes it."""
 
 import dataclasses
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -10,35 +11,39 @@ import numpy as np
 
 from dnfsim import __version__
 from dnfsim.core import paths
+from dnfsim.core.axes import as_names
+from dnfsim.core.errors import advice
 from dnfsim.fitting.free import LIKELIHOOD, Free
-from dnfsim.fitting.result import SQUARES, Fit, paths_with
+from dnfsim.fitting.likelihoods.base import expectation
+from dnfsim.fitting.result import SQUARES, Fit, Solution, paths_with
+from dnfsim.fitting.search.arrow import Inverse
 from dnfsim.fitting.search.minimise import SearchResult, Settings
-from dnfsim.fitting.search.objective import Objective, losses
-from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND, TOO_FEW, covariance, simulation_variance
+from dnfsim.fitting.search.objective import Objective
+from dnfsim.fitting.search.slopes import scatter, totals
+from dnfsim.fitting.uncertainty.standard_errors import (
+    NO_EFFECT,
+    ON_BOUND,
+    TOO_FEW,
+    TOO_FEW_RUNS,
+    Errors,
+    standard_errors,
+)
+
+_NOTICEABLE = 1.2
 
 
 def report(found: SearchResult, settings: Settings) -> Fit:
     """Everything that is said of a solution."""
     posterior, best, *_ = found.solution
-    objective, space = posterior.objective, posterior.objective.space
-    matrix, remarks, parameters = _errors(found, settings.errors)
-    errors = np.sqrt(np.diag(matrix)) * space.scale
-    values = space.origin + space.scale * best.place
-    means = {
-        s.path: v.mean(0) if s.levels else v for s, v in zip(space.slots, space.split(values).values(), strict=True)
-    }
-    its = {
-        path.removeprefix(LIKELIHOOD): means.pop(path)
-        for path in list(means)
-        if objective.data and path.startswith(LIKELIHOOD)
-    }
-    bounds = {
-        name: space.origin + space.scale * own
-        for name, own in (("lower bound", space.low), ("upper bound", space.high))
-    }
+    objective, space, data = posterior.objective, posterior.objective.space, posterior.objective.data
+    errors, parameters = _errors(found, settings.errors)
+    values, implied = space.origin + space.scale * best.place, data.implied if data else {}
+    by_name = space.split(values)
+    means = {s.path: by_name[s.name].mean(0) if s.levels else by_name[s.name] for s in space.slots if s.role == "value"}
+    its = {p.removeprefix(LIKELIHOOD): means.pop(p) for p in list(means) if data and p.startswith(LIKELIHOOD)}
     recorded: dict[str, Any] = dataclasses.asdict(settings) | {
         "loss": "loss",
-        "free": {path: _plain(own) for path, own in objective.free.items()},
+        "free": {path: _plain(own) for path, own in objective.free.items() if path not in implied},
         **objective.backend_used.record(),
         "precision": str(jnp.result_type(float)),
         "versions": {"dnfsim": __version__}
@@ -51,72 +56,107 @@ def report(found: SearchResult, settings: Settings) -> Fit:
         "observations": np.nan,
         "notes": [],
     }
-    if objective.data is not None:
-        likelihood = paths.replace(objective.data.design.likelihood, its)
-        scores, recorded = _scores(found, likelihood), recorded | _provenance(objective, likelihood)
-    spreads = {}
-    for slot in (slot for slot in space.slots if slot.path in posterior.spreads):
-        scale, count = space.scale[slot.first], len(values[slot.places])
-        spreads[slot.path] = spread = float(posterior.spreads[slot.path] * scale)
-        error = np.sqrt(spread**2 / count + matrix[slot.places, slot.places].mean() * scale**2)
-        mean = f"{values[slot.places].mean():.4g}" + f" +- {error:.3g}" * bool(np.isfinite(error))
-        scores["notes"].append(f"Over each {slot.by}, {slot.path} has the mean {mean} and the SD {spread:.3g}.")
+    spreads = {s.path: float(posterior.spreads[s.path] * space.scale[s.first]) for s in space.slots if s.role == "mean"}
+    if data is not None:
+        likelihood = paths.replace(data.design.likelihood, its)
+        scores, recorded = _scores(found, likelihood), recorded | _provenance(found.solution, likelihood)
+        recorded["estimated"] = list(implied)
+        scores["notes"] += [*_about_runs(found, errors), *_about_parameters(objective, by_name, errors, spreads)]
+
+    slots = [slot for slot in space.each() if slot.path not in implied]  # those come last
+    populations = {path: np.subtract(*own.weights.shape) for path, own in posterior.populations.items()}
+    columns = {
+        "parameter": space.names(),
+        "path": [slot.path for slot in slots],
+        "by": [slot.by or "" for slot in slots],
+        "label": space.labels(),
+        "estimate": values,
+        "standard_error": errors.values * space.scale,
+        "remark": errors.remarks,
+        "lower bound": space.origin + space.scale * space.low,
+        "upper bound": space.origin + space.scale * space.high,
+        # An estimated spread is uncertain, as in a t test.
+        "freedom": np.array(
+            [
+                populations[s.path] if s.is_of_population and s.path in posterior.estimated_spreads else np.inf
+                for s in slots
+            ]
+        ),
+    }
+    estimates, sizes = (
+        {name: own for name, own in space.labelled(vector).items() if name not in implied}
+        for vector in (values, errors.values * space.scale)
+    )
     return Fit(
         model=paths.replace(objective.model, means),
-        estimates=space.labelled(values),
-        standard_errors=space.labelled(errors),
+        estimates=estimates,
+        standard_errors=sizes,
         parameters=parameters + objective.squares,
         spreads=spreads,
         converged=bool(found.converged),
-        blocked=found.blocked,
-        left_out=objective.data.left_out if objective.data else {},
-        history=np.array(found.search.history),
+        blocked=bool(found.blocked),
+        left_out=data.left_out if data else {},
+        history=np.array(found.history),
         settings=recorded,
-        columns={"parameter": space.names(), "estimate": values, "standard_error": errors, "remark": remarks} | bounds,
+        columns={name: own[: len(slots)] for name, own in columns.items()},
         solution=found.solution,
         **scores,
-        **paths_with(remarks, [slot.path for slot in space.slots for _ in range(int(np.prod(slot.shape)))]),
+        **paths_with(errors.remarks[: len(slots)], [slot.name for slot in slots]),
     )
 
 
-def _errors(found: SearchResult, wanted: bool) -> tuple[np.ndarray, list[str], float]:
-    """The coordinates' covariance, their remarks, and the number of parameters."""
-    (posterior, best, _, noisy), known = found.solution, found.information
+def _errors(found: SearchResult, wanted: bool) -> tuple[Errors, float]:
+    """Also gives the number of parameters."""
+    posterior, best, local, _ = found.solution
     objective, space = posterior.objective, posterior.objective.space
     near = 1e-6 * np.isfinite(space.high - space.low)
     on_bound = (best.place <= space.low + near) | (best.place >= space.high - near)
-    remarks = np.select([~found.search.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
-    matrix, parameters = np.full((len(remarks),) * 2, np.nan), float(found.search.has_mattered.sum())
-    if known is None:
-        return matrix, remarks, parameters
-    curvature = known.matrix + posterior.curvature(best.place)
+    remarks = np.select([~found.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
+    none, parameters = Errors(np.full(len(remarks), np.nan), remarks), float(found.has_mattered.sum())
+    if local is None or found.blocked:
+        return none, parameters
     if posterior.is_penalised:
-        parameters = float(np.trace(np.linalg.pinv(curvature, hermitian=True) @ known.matrix))
+        inverse = Inverse(local.information + posterior.curvature(best.place), found.has_mattered, least=1e-12)
+        parameters = inverse.entries().trace_with(local.information)
     if objective.squares and objective.count - parameters < 1:
-        return matrix, [remark or TOO_FEW for remark in remarks], parameters
-    if wanted and found.converged:
-        noise = simulation_variance(objective, best.place, known.variance) if noisy else np.zeros_like(curvature)
-        matrix, remarks = covariance(curvature, noise, remarks, space.names(), space.high - space.low)
-    return matrix, remarks, parameters
+        return none._replace(remarks=[remark or TOO_FEW for remark in remarks]), parameters
+    if not (wanted and found.converged):
+        return none, parameters
+    data = objective.responses
+    # A parameter that was not asked for is held, if the data hardly call for more than the least of it.
+    slight = (best.place - space.low) ** 2 * local.apparent_information.diagonal() < 1
+    held = slight & np.array([slot.path in data.implied for slot in space.each()], bool)
+    errors = standard_errors(posterior, local, np.where(held, ON_BOUND, remarks).tolist())
+
+    def expected() -> Any:
+        keys = jax.random.split(jax.random.key(0), len(data.cells))
+        return objective.each(expectation, best.place, objective.predict(best.place, found.solution.fresh_noise), keys)
+
+    dispersion = data.design.likelihood.dispersion(expected, data.observed, data.cells, data.frequencies)
+    # The spread of pooled values has taken up whatever makes them scatter.
+    absorbed = [slot.is_of_population and slot.path in posterior.estimated_spreads for slot in space.each()]
+    widened = errors.values * np.where(absorbed, 1, np.sqrt(dispersion))
+    return errors._replace(values=widened, dispersion=dispersion), parameters
 
 
 def _scores(found: SearchResult, likelihood: Any) -> dict[str, Any]:
-    posterior, best, _, noisy = found.solution
+    posterior, best, _, noise = found.solution
     objective, data = posterior.objective, posterior.objective.responses
 
-    def loss(predictions: Any) -> float:
-        total = float(data.frequencies @ losses(objective.terms(best.place, predictions), objective.squares))
+    def loss(total: Any) -> Any:
         return total / objective.count if objective.squares else total + data.constant
 
-    own = objective.predict(best.place, objective.draws)
-    fresh = objective.predict(best.place, objective.other_draws("report")) if noisy else own
-    searched = loss(own)
-    value = loss(fresh) if noisy else searched
-    notes = likelihood.remarks(jax.tree.map(lambda values: values[data.cells], fresh), data.observed)
-    if noisy:
+    (groups,) = objective.predictions(best.place[None], found.solution.fresh_noise)
+    values = loss(totals(objective, objective.terms(best.place, groups)))
+    value, predictions = float(values[0]), jax.tree.map(lambda own: own.mean(0).astype(np.float32)[data.cells], groups)
+    searched, notes = (
+        value if found.total is None else float(loss(found.total)),
+        likelihood.remarks(predictions, data.observed),
+    )
+    if noise and np.isfinite(value):
         notes.append(
-            f"That loss is from {len(objective.other_draws('report')) * data.design.repeats:,} fresh runs "
-            f"of each condition. On the search's own, it is {searched:.7g}."
+            f"That loss is from {objective.runs(noise):,} fresh runs of each condition, to within "
+            f"{np.linalg.norm(scatter(values)):.2g}. On the search's own, it is {searched:.7g}."
         )
     if objective.squares and (missing := int((~data.observed["present"]).sum())):
         notes.append(f"{missing} missing value(s) are left out.")
@@ -130,7 +170,41 @@ def _scores(found: SearchResult, likelihood: Any) -> dict[str, Any]:
     }
 
 
-def _provenance(objective: Objective, likelihood: Any) -> dict[str, Any]:
+def _about_runs(found: SearchResult, errors: Errors) -> Iterator[str]:
+    if errors.widening > _NOTICEABLE or TOO_FEW_RUNS in errors.remarks:
+        widens = f": simulating makes the errors up to {errors.widening:.1f} times as wide" * (
+            errors.widening > _NOTICEABLE
+        )
+        more = advice("Give more repeats", "Give more --repeats")
+        chosen = found.solution.posterior.objective.responses.repeats is not None
+        yield f"These are too few runs{widens}. {more}{', or leave the number to the fit' * chosen}."
+
+
+def _about_parameters(objective: Objective, values: Any, errors: Errors, spreads: dict[str, float]) -> Iterator[str]:
+    data, space = objective.responses, objective.space
+    sizes = space.split(errors.values * space.scale)
+    if errors.dispersion > 1:
+        yield f"Neighbouring times are alike, so the errors are made {np.sqrt(errors.dispersion):.2g} times as wide."
+    for path in data.implied:
+        yield f"{path} was not given, and is estimated at {values[path]:.3g}."
+    for path, spread in spreads.items():
+        free, name = objective.free[path], next(iter(data.variations[path].means))
+        if free.within or values[name].size > 1:
+            yield f"Over each {free.by}, {path} has the SD {spread:.3g} about its mean."
+        else:
+            mean = f"{values[name].item():.4g}" + f" +- {sizes[name].item():.3g}" * bool(np.isfinite(sizes[name]))
+            yield f"Over each {free.by}, {path} has the mean {mean} and the SD {spread:.3g}."
+    for path, varied in ((path, own) for path, own in data.variations.items() if own.slopes):
+        yield f"{path} is given at {varied.centre}."
+        own = values[path][varied.levels] if varied.labels else values[path]
+        own = own + sum(np.multiply.outer(column, values[name]) for name, column in varied.slopes.items())
+        beyond = (own < objective.free[path].low) | (own > objective.free[path].high)
+        if count := beyond.reshape(len(own), -1).any(1).sum():
+            yield f"In {count} row(s), {path} is held at a bound, and so is not linear. Try wider bounds."
+
+
+def _provenance(solution: Solution, likelihood: Any) -> dict[str, Any]:
+    objective = solution.posterior.objective
     data, design = objective.responses, objective.responses.design
     stepper = design.batch.protocol.stepper
     return {
@@ -140,11 +214,11 @@ def _provenance(objective: Objective, likelihood: Any) -> dict[str, Any]:
             path: np.asarray(entry.value).tolist() for path, entry in paths.entries(likelihood).items()
         },
         "columns": [*getattr(likelihood, "columns", list)(), *data.columns],
-        "conditions": list(design.conditions),
+        "conditions": list(design.cells.conditions),
         "duration": sum(protocol.steps * protocol.dt for protocol in design.batch.protocols),
         "dt": design.batch.protocol.dt,
         "solver": type(getattr(stepper, "solver", stepper)).__name__,
-        "repeats": design.repeats,
+        "repeats": objective.runs(solution.fresh_noise),
         "noise key": jax.random.key_data(design.batch.key).tolist(),
         "data": None if data.table is None else data.table.source,
         "data sha256": data.digest,
@@ -157,4 +231,5 @@ def _plain(free: Free) -> dict[str, Any]:
         if callable(free.prior)
         else free.prior and list(map(float, free.prior))
     )
-    return {"low": float(free.low), "high": float(free.high), "by": free.by, "pooled": free.pooled, "prior": prior}
+    bounds = {"low": float(free.low), "high": float(free.high), "linear": list(as_names(free.linear))}
+    return bounds | {"by": free.by, "pooled": free.pooled, "within": free.within, "prior": prior}

@@ -113,6 +113,13 @@ class Table:
             raise DataError(f"{where}: {cell!r} is not a number. Correct it, or leave it empty if it is missing.")
         return values[codes]
 
+    def complete_numbers(self, column: str, need: str) -> np.ndarray:
+        """A column of numbers, none missing. `need` says why none may be."""
+        values = self.numbers(column)
+        for row in np.flatnonzero(np.isnan(values))[:1]:
+            raise DataError(f"{self.where(column, row)} is missing, but {need}. Fill it in, or remove the row.")
+        return values
+
     def rows_with(self, column: str, value: str) -> np.ndarray:
         """A mask of the rows that hold a value. Where none has it as typed, `2` also finds `2.0`, but not `02`."""
         cells, value = self.text(column), clean(value)

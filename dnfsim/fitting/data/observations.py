@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -18,7 +18,7 @@ from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run, Snapshot
 from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver
-from dnfsim.fitting.data.design import Data, Design
+from dnfsim.fitting.data.design import Cells, Data, Design
 from dnfsim.fitting.free import Free
 from dnfsim.fitting.likelihoods.base import Observed, Scoring, Terms
 
@@ -33,7 +33,7 @@ class Observations:
         times: The times of the observations. Without them, each is a measure of a whole run.
         measure: What to compare with, by label, where the label is not itself a signal such as `"max:u"`.
         conditions: Lists of equal length by path. The model runs once for each row.
-        repeats: How many noisy runs to average before comparing. Their noise stays the same during a fit.
+        repeats: How many runs of a noisy model to average before comparing. By default, `fit` chooses.
         dt: The step.
         solver: As in `simulate`.
         start: Where every run starts from.
@@ -46,7 +46,7 @@ class Observations:
     times: Numbers | None = None
     measure: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     conditions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    repeats: int = 1
+    repeats: int | None = None
     dt: float | None = None
     solver: Solver | None = None
     start: Snapshot | None = None
@@ -75,19 +75,24 @@ class Observations:
                 )
         signals = model.signals()
         squares = _Squares(tuple((label, protocol.recorders[label].probe.period(signals)) for label in observed))
-        cells = {path: values[:, None] for path, values in conditions.items()}
-        design = Design(batch, squares, cells, {}, {}, (count, 1), positive_count("repeats", self.repeats), ())
+        cells = Cells({path: values[:, None] for path, values in conditions.items()})
+        design = Design(batch, squares, cells, {}, {path: own.ends() for path, own in free.items()}, (count, 1), 1, ())
+        noisy = model.is_noisy(design.bounds | conditions)
+        repeats = None if self.repeats is None else positive_count("repeats", self.repeats)
         flat = np.concatenate([values.reshape(count, -1) for values in observed.values()], axis=1)
         rows = {"values": np.nan_to_num(flat), "present": ~np.isnan(flat)}
-        return Data(design, rows, np.arange(count), np.ones(count), {}, hashlib.sha256(flat.tobytes()).hexdigest())
+        digest = hashlib.sha256(flat.tobytes()).hexdigest()
+        return Data(design, rows, np.arange(count), np.ones(count), digest, noisy, repeats)
 
 
 class _Squares(Scoring):
     """The differences from the mean of the runs. Positions on a ring are averaged and compared the short way round."""
 
-    squares: ClassVar[bool] = True
-
     periods: tuple[tuple[str, float | None], ...] = eqx.field(static=True)
+
+    @property
+    def squares(self) -> bool:
+        return True
 
     def predict(self, runs: Run) -> dict[str, jax.Array]:
         means = {}

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core import paths
-from dnfsim.core.errors import DataError, ModelError
+from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.experiment import Phase
@@ -60,9 +60,7 @@ def read_column(table: Table, name: str) -> np.ndarray:
     if table.name(name) not in table.numeric_columns():
         texts = table.labels(name).astype(str)
         return np.char.lower(texts) == "true" if np.isin(np.char.lower(texts), ["true", "false"]).all() else texts
-    numbers = table.numbers(name)
-    for row in np.flatnonzero(np.isnan(numbers))[:1]:
-        raise DataError(f"{table.where(name, row)} is missing, but a phase reads it. Fill it in, or remove the row.")
+    numbers = table.complete_numbers(name, "a phase reads it")
     whole = all(cell.lstrip("+-").isdigit() for cell in table.text(name)) and np.abs(numbers).max() < 2**31
     return numbers.astype(int) if whole else numbers
 

@@ -1,7 +1,7 @@
 """What a fit needs to know about one kind of response."""
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
@@ -69,7 +69,10 @@ class Scoring(eqx.Module):
     For squares, each observed response has `values`, and a mask `present`, with an entry for each residual.
     """
 
-    squares: ClassVar[bool] = False
+    @property
+    def squares(self) -> bool:
+        """Whether the terms are residuals."""
+        return False
 
     @abc.abstractmethod
     def predict(self, runs: Run) -> Any:
@@ -95,6 +98,15 @@ class Scoring(eqx.Module):
         """What the summary should say about the fitted predictions for all responses."""
         return []
 
+    def dispersion(self, expected: Callable[[], Observed], observed: Observed, cells: Any, frequencies: Any) -> float:
+        """How many times less the responses tell than independent ones would. `expected()` has what `expect` gives."""
+        return 1.0
+
+
+def expectation(likelihood: Scoring, *arguments: Any) -> Observed:
+    """The method `expect` as a function."""
+    return likelihood.expect(*arguments)
+
 
 class Likelihood(Scoring):
     """The probability of the responses in a table. Its parameters have paths like `likelihood.lapse`.
@@ -112,6 +124,13 @@ class Likelihood(Scoring):
     @abc.abstractmethod
     def request(self) -> dict[str, Any]:
         """What to keep of a run: `measure`, `record` or `times`, as for `simulate`."""
+
+    def completed(self, observed: Observed, noisy: bool, varied: Collection[str]) -> tuple[Self, dict[str, Any]]:
+        """With a value for each parameter that needs one, and by name the bounds of any that `fit` should estimate.
+
+        `varied` names the parameters that are free or set by conditions.
+        """
+        return self, {}
 
     def columns(self) -> list[str]:
         """Columns that it will read. They tell a file's header from a title above it."""

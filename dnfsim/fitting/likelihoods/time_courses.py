@@ -1,4 +1,4 @@
-"""Least squares for time courses, such as the proportions of fixations."""
+"""Least squares for time courses, such as a field's peak height."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -21,27 +21,35 @@ from dnfsim.io.cells import Table
 class TimeCourses(Likelihood):
     """Values at given times, with independent normal errors of one unknown size. The loss is the mean squared error.
 
-    A row is compared with the model at the time `(time - lag) / time_scale`, interpolated between steps. Before the
-    run and after it, the first and the last value hold.
+    A row is compared with the model at the time `onset + (time - lag) / time_scale`, interpolated between steps.
+    Before the run and after it, the first and the last value hold.
 
     Args:
         time: The column of times.
         observe: A dict from each column to a signal or function with one number; or a signal on an axis of
             `Categories`, whose labels are the columns.
         lag: How far the data are behind the model, in their own units.
+        onset: The model's time at the data's time 0.
         time_scale: How many of those units make one of the model's.
         noise: The size of the errors in data that `recover` simulates.
     """
 
-    squares: ClassVar[bool] = True
     rows_are_trials: ClassVar[bool] = False
 
     time: str
     observe: Accepts[ProbeLike | Mapping[str, Any]]
     _: dataclasses.KW_ONLY
     lag: Parameter = parameter(0.0)
+    onset: Parameter = parameter(0.0)
     time_scale: Parameter = parameter(1.0, "positive")
     noise: Parameter = parameter(None, "non-negative")
+
+    @property
+    def squares(self) -> bool:
+        return True
+
+    def _model_time(self, time: Any) -> Any:
+        return self.onset + (time - self.lag) / self.time_scale
 
     def columns(self) -> list[str]:
         return [self.time, *(self.observe if isinstance(self.observe, Mapping) else ())]
@@ -54,7 +62,7 @@ class TimeCourses(Likelihood):
         return dataclasses.replace(self, observe=options), Responses(observed, left_out)
 
     def duration(self, observed: Observed, model: Model) -> float:
-        times = (observed["time"] - self.lag) / self.time_scale - model.clock()[0]
+        times = self._model_time(observed["time"]) - model.clock()[0]
         if times.min() < -1e-9:
             raise DataError(
                 f"{self.time!r} begins at {observed['time'].min():g}, before the model does. Shift the times, or "
@@ -70,7 +78,7 @@ class TimeCourses(Likelihood):
 
     def _at(self, prediction: dict[str, jax.Array], time: jax.Array) -> jax.Array:
         values, steps = prediction["values"], max(len(prediction["values"]) - 1, 1)
-        elapsed = (time - self.lag) / self.time_scale - prediction["first"]
+        elapsed = self._model_time(time) - prediction["first"]
         place = jnp.clip(elapsed * (steps / jnp.maximum(prediction["last"] - prediction["first"], 1e-12)), 0, steps)
         below = jnp.minimum(place.astype(int), steps - 1)
         return values[below] + (place - below) * (values[below + 1] - values[below])
@@ -97,5 +105,5 @@ class TimeCourses(Likelihood):
 
     def remarks(self, predictions: Mapping[str, np.ndarray], observed: Observed) -> list[str]:
         end = predictions["last"][0]
-        late = int(((observed["time"] - self.lag) / self.time_scale > end + 1e-5 * abs(end)).sum())
+        late = int((self._model_time(observed["time"]) > end + 1e-5 * abs(end)).sum())
         return [f"{late} rows lie beyond the end of the run, and are compared with its last value."] * bool(late)

@@ -1,6 +1,7 @@
 """From an objective to its minimum."""
 
 import dataclasses
+import functools
 import os
 from typing import NamedTuple
 
@@ -12,15 +13,21 @@ from dnfsim.core.limits import require_memory
 from dnfsim.engine.chunks import progress_bar
 from dnfsim.engine.identity import Identity, identity
 from dnfsim.fitting.result import Solution
+from dnfsim.fitting.search import noisy
 from dnfsim.fitting.search.checkpoint import Checkpoint
-from dnfsim.fitting.search.objective import Objective
+from dnfsim.fitting.search.objective import Noise, Objective
 from dnfsim.fitting.search.optimiser import Point, Search
-from dnfsim.fitting.search.posterior import Posterior
-from dnfsim.fitting.uncertainty.standard_errors import Information, information
+from dnfsim.fitting.search.posterior import Posterior, log_prior
+from dnfsim.fitting.search.slopes import measure_closely
 
 _CLOSE = 0.005  # nats that may be left to gain: a tenth of a standard error
 _ROUNDS = 6
-_FINISHING_DRAWS = 4
+_FINALISTS = 3
+_NO_START = (
+    "The loss or its gradient is not finite at any start. Simulate the model as it is: a run may diverge, have too "
+    "long a step, or lack the peak or crossing that a read-out needs. A probability must not be negative. Onsets and "
+    "offsets have a gradient only with fixed steps."
+)
 _NUMBERS_A_START = 1000
 
 
@@ -40,78 +47,114 @@ class Settings:
 
 
 class SearchResult(NamedTuple):
-    """A solution, and how the search for it went."""
+    """A solution, and how the search for it went.
+
+    Attributes:
+        has_mattered: For each coordinate, whether it has ever changed the loss.
+        total: For a noisy model, the objective's value on the noise of the last round.
+    """
 
     solution: Solution
-    search: Search
-    information: Information | None
+    history: list[float]
+    has_mattered: np.ndarray
     converged: bool
     blocked: bool
+    total: float | None = None
 
 
 def solve(
     objective: Objective, settings: Settings, checkpoint: str | os.PathLike[str] | None, progress: bool
 ) -> SearchResult:
-    """Search from several starts, polish the best, and check that it is a minimum."""
-    space, posterior = objective.space, Posterior.of(objective)
+    """Search from several starts, finish from the best, and check that it is a minimum."""
+    space, posterior, data = objective.space, Posterior.of(objective), objective.data
 
     def problem() -> Identity:
         free = {path: dataclasses.replace(own, prior=None) for path, own in objective.free.items()}
-        return identity(
-            (objective.identity(), jax.make_jaxpr(posterior.log_prior)(space.start), repr((free, settings)))
-        )
+        priors = jax.make_jaxpr(functools.partial(log_prior, objective))(space.start)
+        groups = [own.weights.tolist() for own in posterior.populations.values()]
+        return identity((objective.identity(), priors, repr((free, settings, groups, data and data.repeats))))
 
     with Checkpoint(checkpoint, problem) as file, progress_bar(settings.steps, "fit", "step", progress) as bar:
         search = Search(file.remembering(posterior), space.low, space.high, bar)
-        starts = search.starts(space.start, settings.starts, settings.seed)
-        if not starts:
-            raise ModelError(
-                "The loss or its gradient is not finite at any start. Simulate the model as it is: a run may "
-                "diverge, have too long a step, or lack the peak or crossing that a read-out needs. A probability "
-                "must not be negative. Onsets and offsets have a gradient only with fixed steps."
-            )
-        exploring = settings.steps // 5
-        first, *others = search.descend(starts, exploring, settings.learning_rate)
-        best, at_rest = search.polish(first, settings.steps - exploring)
-        # The runner-up may be in a deeper valley, and is followed further only if it shows that soon.
-        if others and (rival := search.polish(others[0], exploring // 2)[0]).value < best.value:
-            best, at_rest = search.polish(rival, settings.steps - exploring)
-        best = best._replace(place=np.where(search.has_mattered, best.place, space.start))
+        starts = found = [Point(space.start, np.nan, space.start)]
+        if space.slots:
+            starts = search.starts(space, settings.starts, settings.seed)
+            if not starts:
+                raise ModelError(_NO_START)
+            found = search.descend(starts, settings.steps // 5, settings.learning_rate)
+        if data is not None and _shows_noise(objective, [found[0], *starts]):
+            end = noisy.finish(posterior, found[:_FINALISTS], settings.steps // 5, file, bar)
+            has_mattered = search.has_mattered | end.stage.has_mattered
+            best = end.point._replace(place=np.where(has_mattered, end.point.place, space.start))
+            history = [*search.history, *np.where(np.isfinite(end.stage.history), end.stage.history, np.nan)]
+            solution = Solution(end.posterior, best, end.local, end.noise)
+            return SearchResult(solution, history, has_mattered, end.converged, best.value == np.inf, end.total)
+        if data is not None and data.noisy:  # its noise does not reach the responses
+            posterior = Posterior.of(objective.with_data(dataclasses.replace(data, noisy=False), objective.stream))
+            search.function = file.remembering(posterior)
+            found = [search.at(point.place) for point in found[:2]] if space.slots else found
+        if not space.slots:
+            return SearchResult(Solution(posterior, found[0], None, None), [], search.has_mattered, True, False)
+        return _finish_without_noise(search, posterior, found, settings, file)
 
-        draws = range(objective.draws.start, objective.draws.start + _FINISHING_DRAWS)
-        noisy = objective.data is not None and np.ptp(objective.by_draw(best.place[None], draws[:2])[0]) != 0
-        if noisy:  # one draw's loss has bumps, which can hold a search back in a shallow valley
-            posterior = dataclasses.replace(posterior, objective=dataclasses.replace(objective, draws=draws))
+
+def _shows_noise(objective: Objective, points: list[Point]) -> bool:
+    """Whether two draws of the noise predict anything else, at any of the points."""
+    for point in points if objective.responses.noisy else []:
+        (predictions,) = objective.predictions(point.place[None], Noise(groups=2))
+        if not all(np.array_equal(*leaf, equal_nan=True) for leaf in jax.tree.leaves(predictions)):
+            return True
+    return False
+
+
+def _finish_without_noise(
+    search: Search, posterior: Posterior, found: list[Point], settings: Settings, file: Checkpoint
+) -> SearchResult:
+    """L-BFGS-B, and then steps on the Fisher information."""
+    objective, exploring = posterior.objective, settings.steps // 5
+    best, at_rest = search.polish(found[0], settings.steps - exploring)
+    # The runner-up may be in a deeper valley, and is followed further only if it shows that soon.
+    if found[1:] and (rival := search.polish(found[1], exploring // 2)[0]).value < best.value:
+        best, at_rest = search.polish(rival, settings.steps - exploring)
+    best = best._replace(place=np.where(search.has_mattered, best.place, objective.space.start))
+
+    estimating, local = bool(posterior.estimated_spreads), None
+    for turn in range(_ROUNDS if objective.data is not None and (settings.errors or estimating) else 0):
+        local = measure_closely(posterior, best.place)
+        if estimating and turn < _ROUNDS - 1:
+            posterior = posterior.with_likeliest_spreads(best.place, best.gradient, local.information)
             search.function = file.remembering(posterior)
             best = search.at(best.place)
-        estimating = any(own.pooled is True for own in objective.free.values())
-        known = curvature = None
-        for turn in range(_ROUNDS if objective.data is not None and (settings.errors or estimating) else 0):
-            known = information(posterior, best.place, noisy)
-            if estimating and turn < _ROUNDS - 1:
-                posterior = posterior.with_likeliest_spreads(best.place, best.gradient, known.matrix)
-                search.function = file.remembering(posterior)
-                best = search.at(best.place)
-            nat = posterior.nat(known.variance)
-            curvature, before = nat * (known.matrix + posterior.curvature(best.place)), best
-            best = search.newton(best, curvature, (20 if noisy else 1) * _CLOSE * nat, max(exploring, 10))
-            # The curvature predicts too much at a kink and where the loss is rough, so failing to gain counts too.
-            gained, close = (before.value - best.value) / nat, search.predicted_gain(best, curvature) < 0.1 * nat
-            at_rest = close or gained < (0.3 if noisy else 0.03)
-            if at_rest and gained < 0.5 and not (estimating and turn == 0):
-                break
-        blocked = search.is_blocked(best)
-    return SearchResult(Solution(posterior, best, curvature, noisy), search, known, at_rest and not blocked, blocked)
+        nat = posterior.nat(local.variance)
+        curvature, before = (local.information + posterior.curvature(best.place)) * nat, best
+        best = search.newton(best, curvature, _CLOSE * nat, max(exploring, 10))
+        # The curvature predicts too much at a kink and where the loss is rough, so failing to gain counts too.
+        gained, close = (before.value - best.value) / nat, search.predicted_gain(best, curvature) < 0.1 * nat
+        at_rest = close or gained < 0.03
+        if at_rest and gained < 0.5 and not (estimating and turn == 0):
+            break
+    blocked, solution = search.is_blocked(best), Solution(posterior, best, local, None)
+    return SearchResult(solution, search.history, search.has_mattered, at_rest and not blocked, blocked)
 
 
 def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
-    """The minimum of a problem close to one that is solved, within a box."""
+    """The minimum within a smaller box, or with other frequencies. With noise, that has no value."""
+    local = solution.local
+    if local is not None and solution.noise is not None:
+        if posterior is solution.posterior:
+            return noisy.within(posterior, local, solution.noise, start, low, high)
+        return solution.point._replace(
+            place=np.clip(start + noisy.shift(solution.posterior, posterior, local), low, high)
+        )
+    if not len(start):
+        return solution.point
     search = Search(posterior, low, high)
     best = search.at(start)
-    if solution.curvature is not None:
+    if local is not None:
         nat = posterior.nat(solution.point.value)
+        curvature = (local.information + posterior.curvature(start)) * solution.posterior.nat(local.variance)
         # A loss on other rows changes in proportion to what is left of the step, so go closer than a fit needs to.
-        best = search.newton(best, solution.curvature, _CLOSE * nat / (1 if solution.noisy else 50))
-        if search.predicted_gain(best, solution.curvature) < 10 * _CLOSE * nat:
+        best = search.newton(best, curvature, _CLOSE * nat / 50)
+        if search.predicted_gain(best, curvature) < 10 * _CLOSE * nat:
             return best
     return search.polish(best, 200)[0] if best.value < np.inf else best

@@ -1,10 +1,12 @@
-"""The loss and its gradient at points of a `Space`, computed in blocks on all cores."""
+"""The loss, its gradient and the predictions at points of a `Space`, computed in blocks on all cores."""
 
 import dataclasses
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -13,21 +15,35 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.errors import ModelError
-from dnfsim.core.limits import require_memory
 from dnfsim.core.model import Model
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.chunks import RowProgram, Rows, stacked
-from dnfsim.engine.devices import Footprint, even_chunk, footprint, largest_chunk, on_cpu
+from dnfsim.engine.devices import Footprint, largest_chunk, on_cpu
 from dnfsim.engine.identity import Identity
 from dnfsim.engine.programs import call
 from dnfsim.fitting.data.design import Data, Design
-from dnfsim.fitting.free import LIKELIHOOD, Free, Space, check_bounds
-from dnfsim.fitting.likelihoods.base import Observed, Scoring, Terms
+from dnfsim.fitting.data.variation import Variation
+from dnfsim.fitting.free import LIKELIHOOD, Free, check_bounds
+from dnfsim.fitting.likelihoods.base import Terms
+from dnfsim.fitting.search.arrow import Layout
+from dnfsim.fitting.search.blocks import Loss, Predictor, sequence_footprint, terms_of
+from dnfsim.fitting.space import Space
 
-_DRAWS_FOR = {"slopes": (10, 12), "variance": (20, 36), "report": (100, 104), "truth": (200, 220)}
+GROUPS = 10
+"""A noisy prediction is made in this many independent parts, whose scatter shows the error of simulating."""
+STREAMS_APART = 100_000
+"""Fits to other data start their streams of noise this far apart."""
 _TOGETHER = 8
-DRAWS_APART = 1000
-"""Fits to other data start their draws of the noise this far apart."""
+_DRAW = 256  # the most runs of a cell in one draw
+_SEARCH_RUNS, _FIRST_RUNS = 2**14, 2**12  # in one draw of all cells, if there are many
+
+
+class Noise(NamedTuple):
+    """Which noise to run on: the number of a stream, and so many groups of so many draws from its start."""
+
+    stream: int = 0
+    groups: int = 1
+    draws: int = 1
 
 
 class _OwnLoss(eqx.Module):
@@ -35,45 +51,11 @@ class _OwnLoss(eqx.Module):
     loss: Callable[[Any], jax.Array]
     space: Space
 
-    def __call__(self, point: jax.Array, block: Any, draw: Any) -> jax.Array:
+    def __call__(self, point: jax.Array, block: Any, stream: Any) -> jax.Array:
         value = self.loss(paths.replace(self.model, self.space.values(point)))
         if jnp.shape(value) != ():
             raise ModelError(f"The loss has shape {jnp.shape(value)}. Return one number, such as its mean.")
         return value
-
-
-class _Blocks(eqx.Module):
-    """The sequences in blocks of `size`, and the responses by block, padded with ones that count 0 times."""
-
-    design: Design
-    space: Space
-    observed: Observed
-    cells: Any
-    frequencies: Any
-    size: int = eqx.field(static=True)
-
-    def predict(self, point: jax.Array, block: jax.Array, draw: jax.Array) -> Any:
-        sequences = jnp.minimum(block * self.size + jnp.arange(self.size), self.design.shape[0] - 1)
-        predictions = jax.vmap(self.design.predict, (None, 0, None))(self.space.values(point), sequences, draw)
-        return jax.tree.map(lambda values: values.reshape(-1, *values.shape[2:]), predictions)
-
-    def __call__(self, point: jax.Array, block: jax.Array, draw: jax.Array) -> jax.Array:
-        own = jax.tree.map(lambda values: jnp.asarray(values)[block], (self.cells, self.observed, self.frequencies))
-        first, predictions = block * self.size * self.design.shape[1], self.predict(point, block, draw)
-        terms = self.design.each(_terms, self.space.values(point), predictions, own[0], first, own[1])
-        return (own[2] * losses(terms, self.design.likelihood.squares)).sum()
-
-
-def _terms(likelihood: Scoring, prediction: Any, observed: Observed) -> Terms:
-    """A response's terms as three arrays of one length."""
-    values, weights, expected = likelihood.terms(prediction, observed)
-    arrays = jnp.broadcast_arrays(values, weights, weights if expected is None else expected)
-    return Terms(*(jnp.ravel(array).astype(float) for array in arrays))
-
-
-def losses(terms: Terms, squares: bool) -> Any:
-    """What each response adds to the loss."""
-    return (terms.weights * (terms.values**2 if squares else -terms.values)).sum(-1)
 
 
 def _value(loss: Any, row: tuple[jax.Array, ...]) -> jax.Array:
@@ -84,24 +66,43 @@ def _value_and_gradient(loss: Any, row: tuple[jax.Array, ...]) -> tuple[jax.Arra
     return jax.value_and_grad(loss)(*row)
 
 
-def _predictions(blocks: _Blocks, row: tuple[jax.Array, ...]) -> Any:
-    return blocks.predict(*row)
+def _predictions(predictor: Predictor, row: tuple[jax.Array, ...]) -> Any:
+    """The mean over some draws, whose number needs no program of its own."""
+    point, block, stream, first, count = row
+    one = functools.partial(predictor, point, block, stream)
+    if not predictor.noisy:
+        return one(first)
+
+    def add(draw: jax.Array, mean: Any) -> Any:
+        return jax.tree.map(lambda own, new: own + (new - own) / (draw + 1), mean, one(first + draw))
+
+    nothing = jax.tree.map(lambda own: jnp.zeros(own.shape), jax.eval_shape(one, first))
+    return jax.lax.fori_loop(0, count, add, nothing)
 
 
 def _for_each(design: Design, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, *rest: Any) -> Any:
     return design.each(method, values, predictions, cells, 0, *rest)
 
 
+def _mixed_terms(design: Design, values: Any, groups: Any, same: Any, mixtures: jax.Array, *responses: Any) -> Terms:
+    def one(shares: jax.Array) -> Terms:
+        mixed = jax.tree.map(lambda own: (shares.reshape(-1, *(1,) * (own.ndim - 1)) * own).sum(0), groups)
+        return design.each(terms_of, values, eqx.combine(mixed, same), responses[0], 0, responses[1])
+
+    return jax.vmap(one)(mixtures)
+
+
 @dataclasses.dataclass(frozen=True)
 class Objective:
     """A loss of the user's own, or the summed loss of some data. Priors are no part of it.
 
+    With noise, the loss and its gradient are rough ones for exploring: from one draw, and for some of many cells.
+
     Attributes:
-        loss: A JAX function of a point, a block and a draw of the noise. The blocks add up.
+        loss: A JAX function of a point, a block and a stream of noise. The blocks add up.
         backend: What to compile for.
         data: The data, unless the loss is the user's own.
-        draws: The draws of the noise that the loss is averaged over.
-        together: How many points an accelerator takes at once.
+        stream: The first of its streams of noise.
     """
 
     model: Any
@@ -111,8 +112,7 @@ class Objective:
     backend: Backend
     blocks: int = 1
     data: Data | None = None
-    draws: range = range(1)
-    together: int = 1
+    stream: int = 0
     _programs: dict[Callable[..., Any], RowProgram] = dataclasses.field(default_factory=dict)
 
     @classmethod
@@ -126,39 +126,22 @@ class Objective:
     @classmethod
     def of_data(cls, data: Data, free: Mapping[str, Free], backend: Backend) -> "Objective":
         """For data. The blocks suit the back end that serves, which is known only once it has compiled."""
-        hoped = cls._in_blocks(data, free, backend, range(1))
-        return hoped if hoped.backend_used.name == "fused" else cls._in_blocks(data, free, hoped.backend_used, range(1))
+        batch, free = data.design.batch, {**free, **data.implied}
+        space = _space(batch.model, data.design.likelihood, free, data.variations, batch.protocol.solver_step)
+        hoped = cls(batch.model, space, free, None, backend).with_data(data)
+        if hoped.backend_used.name == "fused":
+            return hoped
+        return dataclasses.replace(hoped, backend=hoped.backend_used).with_data(data)
 
-    def with_data(self, data: Data, draws: range = range(1)) -> "Objective":
+    def with_data(self, data: Data, stream: int = 0) -> "Objective":
         """For other responses or frequencies. In the same cells they need no new compilation."""
-        return self._in_blocks(data, self.free, self.backend, draws)
-
-    @classmethod
-    def _in_blocks(cls, data: Data, free: Mapping[str, Free], backend: Backend, draws: range) -> "Objective":
-        design, model = data.design, data.design.batch.model
-        space = _space(model, design.likelihood, free, data.levels, design.batch.protocol.solver_step)
-        run = footprint(model).times(design.repeats)
-        checkpoints = sum(math.isqrt(protocol.steps + 1) for protocol in design.batch.protocols)
-        require_memory({"one condition's repeats": run.state}, 8 * checkpoints)
-        run = run._replace(state=run.state * checkpoints)
-        size = even_chunk(design.shape[0], run, backend.name != "xla")
-        count, block = math.ceil(design.shape[0] / size), data.cells // (size * design.shape[1])
-        own = [np.flatnonzero(block == number) for number in range(count)]
-        rows = np.array([np.pad(each, (0, max(map(len, own)) - len(each)), constant_values=-1) for each in own])
-        cells = np.where(rows < 0, size * design.shape[1] * np.arange(count)[:, None], data.cells[rows])
-        observed = jax.tree.map(lambda values: values[rows], data.observed)
-        blocks = _Blocks(design, space, observed, cells, np.where(rows < 0, 0.0, data.frequencies[rows]), size)
-        return cls(
-            model,
-            space,
-            free,
-            blocks,
-            backend,
-            count,
-            data,
-            draws,
-            _TOGETHER if largest_chunk(run.times(size), False) >= _TOGETHER else 1,
-        )
+        rough, (sequences, length) = data.distinct[0], data.design.shape
+        if data.noisy:
+            runs = np.clip(_SEARCH_RUNS // (sequences * length) // 16 * 16, 16, _DRAW)
+            rough, most = rough.repeated(min(runs, data.repeats or runs)), max(_SEARCH_RUNS // (16 * length), 2)
+            rough = rough.sampled(most) if sequences > most and not data.design.cells.groups else rough
+        loss = Loss.of(rough, Predictor.of(rough, self.space, self.backend))
+        return dataclasses.replace(self, loss=loss, blocks=loss.predictor.count, data=data, stream=stream, _programs={})
 
     def starting_at(self, point: np.ndarray) -> "Objective":
         """The same, with another first start."""
@@ -167,19 +150,20 @@ class Objective:
     @property
     def backend_used(self) -> Backend:
         """The one that computes the loss and its gradient."""
-        program = self._program(_value_and_gradient)
-        program.chunk_size(self._rows(self.space.start[None], [0]), 1, Footprint(1, 1))
+        if not self.space.slots:
+            program, rows = self._program(_predictions), self._draws(self.space.start[None], Noise())
+        else:
+            program, rows = self._program(_value_and_gradient), self._rows(self.space.start[None], 0)
+        program.chunk_size(rows, 1, Footprint(1, 1))
         return program.backend
 
     def identity(self) -> Identity:
         """Of the loss and its gradient. The blocks, which depend on the machine, are no part of it."""
         loss, data = self.loss, self.data
         if data is not None:
-            observed = jax.tree.map(lambda values: values[None], data.observed)
-            loss = _Blocks(
-                data.design, self.space, observed, data.cells[None], data.frequencies[None], data.design.shape[0]
-            )
-        return RowProgram(_value, loss, self.backend).identity(self._rows(self.space.start[None], [0]))
+            data = data.repeated(self.predictor.design.repeats)
+            loss = Loss.of(data, Predictor(data.design, self.space, data.design.shape[0], data.noisy))
+        return RowProgram(_value, loss, self.backend).identity(self._rows(self.space.start[None], 0))
 
     @property
     def responses(self) -> Data:
@@ -199,45 +183,87 @@ class Objective:
         data = self.responses
         return float((data.frequencies * (data.observed["present"].sum(1) if self.squares else 1)).sum())
 
+    @functools.cached_property
+    def blocked(self) -> list[str]:
+        """The paths that go by the column with the most labels, if no response depends on two of those."""
+        groups = {} if self.data is None else self.data.design.cells.groups
+        apart = [path for path, own in groups.items() if not np.ptp(own, axis=1).any()]
+        most = max(apart, key=lambda path: groups[path].max(), default=None)
+        return [path for path in apart if most and self.free[path].by == self.free[most].by]
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        """The coordinates of those paths have a block for each label."""
+        numbers = np.arange(len(self.space.start))
+        own = [self.space.split(numbers)[path] for path in self.blocked]
+        blocks = np.hstack([each.reshape(len(each), -1) for each in own]) if own else np.zeros((1, 0), int)
+        return Layout(np.setdiff1d(numbers, blocks), blocks)
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        """What makes the predictions."""
+        data = self.responses
+        if data.noisy:
+            runs = int(np.clip(_FIRST_RUNS // math.prod(data.design.shape) // 8 * 8, 8, _DRAW))
+            if data.repeats is not None:
+                runs = max(math.ceil(data.repeats / GROUPS / math.ceil(data.repeats / GROUPS / _DRAW)), 2)
+            data = data.repeated(runs)
+        return Predictor.of(data, self.space, self.backend)
+
     def _program(self, function: Callable[..., Any]) -> RowProgram:
         if function not in self._programs:
-            self._programs[function] = RowProgram(function, self.loss, self.backend)
+            shared = self.predictor if function is _predictions else self.loss
+            self._programs[function] = RowProgram(function, shared, self.backend)
         return self._programs[function]
 
-    def _rows(self, points: np.ndarray, draws: Sequence[int]) -> Rows:
-        numbers = np.array(draws, np.int32)
+    def _together(self, count: int) -> int:
+        """A block fills a core's cache. An accelerator takes several rows at once, in a program for each size."""
+        if on_cpu() or count == 1 or self.data is None:
+            return 1
+        block = sequence_footprint(self.loss.predictor.design).times(self.loss.predictor.size)
+        return _TOGETHER if largest_chunk(block, False) >= _TOGETHER else 1
+
+    def _rows(self, points: np.ndarray, stream: int) -> Rows:
+        streams = np.int32(self.stream + stream)
         return lambda row: (
             points[row // self.blocks],
             (row % self.blocks).astype(np.int32),
-            numbers[row // self.blocks],
+            np.full(len(row), streams),
         )
 
-    def _map(self, function: Callable[..., Any], points: np.ndarray, draws: Sequence[int]) -> Any:
-        """The function's results by point and block, each point on its own draw."""
-        # A block fills a core's cache. An accelerator takes several points at once, in a program for each size.
-        size, count = 1 if on_cpu() or len(points) == 1 else self.together, len(points) * self.blocks
-        results = stacked(self._program(function).chunks(self._rows(points, draws), count, size), count)
-        return jax.tree.map(lambda values: values.reshape(len(points), self.blocks, *values.shape[1:]), results)
-
-    def by_draw(self, points: np.ndarray, draws: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The loss and its gradient, by point and draw."""
-        results = self._map(_value_and_gradient, np.repeat(points, len(draws), 0), [*draws] * len(points))
-        values, gradients = (own.sum(1, dtype=np.float64) for own in results)
-        return values.reshape(len(points), -1), gradients.reshape(len(points), len(draws), -1)
-
-    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, points: np.ndarray, stream: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The loss and its gradient at each point."""
-        values, gradients = self.by_draw(points, self.draws)
-        return values.mean(1), gradients.mean(1)
+        count, program = len(points) * self.blocks, self._program(_value_and_gradient)
+        results = stacked(program.chunks(self._rows(points, stream), count, self._together(len(points))), count)
+        values, gradients = (own.reshape(len(points), self.blocks, *own.shape[1:]) for own in results)
+        return values.sum(1, dtype=np.float64), gradients.sum(1, dtype=np.float64)
 
-    def other_draws(self, purpose: str) -> range:
-        """Draws that serve one purpose, and that the search never sees."""
-        return range(*(self.draws.start + offset for offset in _DRAWS_FOR[purpose]))
+    def _draws(self, points: np.ndarray, noise: Noise) -> Rows:
+        def rows(numbers: np.ndarray) -> Any:
+            point, group, block = np.unravel_index(numbers, (len(points), noise.groups, self.predictor.count))
+            whole = np.broadcast_arrays(block, self.stream + noise.stream, group * noise.draws, noise.draws)
+            return points[point], *np.array(whole, np.int32)
 
-    def predict(self, point: np.ndarray, draws: Sequence[int]) -> Any:
-        """The prediction for each cell, averaged over some draws of the noise."""
-        predictions = self._map(_predictions, np.tile(point, (len(draws), 1)), draws)
-        return jax.tree.map(lambda values: values.mean(0).reshape(-1, *values.shape[3:]), predictions)
+        return rows
+
+    def predictions(self, points: np.ndarray, noise: Noise) -> Iterator[Any]:
+        """For each point, the predictions by group and cell. All points run on the same noise."""
+        each = noise.groups * self.predictor.count
+        size, rows = self._together(len(points) * each), self._draws(points, noise)
+        chunks = self._program(_predictions).chunks(rows, len(points) * each, size)
+        singly = (jax.tree.map(operator.itemgetter([row]), chunk) for chunk in chunks for row in range(_length(chunk)))
+        for _ in points:
+            own = stacked(itertools.islice(singly, each), each)
+            yield jax.tree.map(lambda values: values.reshape(noise.groups, -1, *values.shape[2:]), own)
+
+    def predict(self, point: np.ndarray, noise: Noise = Noise()) -> Any:  # noqa: B008
+        """The prediction for each cell."""
+        (groups,) = self.predictions(point[None], noise)
+        return jax.tree.map(lambda values: values.mean(0), groups)
+
+    def runs(self, noise: Noise) -> int:
+        """How many runs of each cell that is."""
+        return noise.groups * noise.draws * self.predictor.design.repeats
 
     def each(self, method: Callable[..., Any], point: np.ndarray, predictions: Any, *rest: Any) -> Any:
         """`method(likelihood, prediction, observed, *rest)` for each response."""
@@ -245,19 +271,32 @@ class Objective:
         arguments: Any = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
         return call(_for_each, arguments, self.backend)[0]
 
-    def terms(self, point: np.ndarray, predictions: Any) -> Terms:
-        """The terms of each response, in float64."""
-        return Terms(*(array.astype(np.float64) for array in self.each(_terms, point, predictions)))
+    def terms(self, point: np.ndarray, groups: Any) -> Terms:
+        """The terms of each response in float64: from all groups, and if there are several, from all but each."""
+        (data, numbers), count = self.responses.distinct, _length(groups)
+        mixtures = np.ones((1, 1)) if count == 1 else 1 - np.eye(count + 1, count, -1)
+        mixtures /= mixtures.sum(1, keepdims=True)
+        # What depends only on a number that all groups share, such as the step, is then worked out once.
+        same, groups = eqx.partition(groups, lambda own: count > 1 and own.ndim == 2 and bool((own == own[0]).all()))
+        values, same = self.space.values(point), jax.tree.map(operator.itemgetter(0), same)
+        arguments: Any = data.design, values, groups, same, mixtures, data.cells, data.observed
+        return Terms(
+            *(array.astype(np.float64)[:, numbers] for array in call(_mixed_terms, arguments, self.backend)[0])
+        )
+
+
+def _length(arrays: Any) -> int:
+    return len(jax.tree.leaves(arrays)[0])
 
 
 def _space(
-    model: Any, likelihood: Any, free: Mapping[str, Free], levels: Mapping[str, Sequence[str]], step: float
+    model: Any, likelihood: Any, free: Mapping[str, Free], variations: Mapping[str, Variation], step: float
 ) -> Space:
     values = {}
     for path, own in free.items():
         owner = {LIKELIHOOD[:-1]: likelihood} if path.startswith(LIKELIHOOD) and likelihood is not None else model
         values[path] = owner.get(path) if isinstance(owner, Model) else paths.get(owner, path)
         check_bounds(owner, path, own, step)
-        if own.by and path not in levels:
-            raise ModelError(f"{path} has by={own.by!r}, which needs a table. Fit to Trials.")
-    return Space(values, free, levels)
+        if own.columns() and path not in variations:
+            raise ModelError(f"{path} varies with {own.columns()[0]!r}, which needs a table. Fit to Trials.")
+    return Space(values, free, variations)

@@ -7,14 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import scipy  # its parts load on first use, which spares other commands a second
+import scipy
 from tqdm.auto import tqdm
+
+from dnfsim.fitting.search.arrow import Arrow, Inverse
+from dnfsim.fitting.space import Space
 
 ValuesAndGradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _ADAM = optax.scale_by_adam(b2=0.95, eps=1e-20)  # a short memory gets over the huge gradient of a cliff
 _adam_direction = jax.jit(_ADAM.update)
 _CANDIDATES = 4  # for each start
+_CORNERS = 4  # how often a step may meet new bounds
 _STEEPEST = 5.0  # times the gradient before
 
 
@@ -59,12 +63,9 @@ class Search:
         """The function at the nearest place within the box."""
         return self.evaluate(np.clip(place, self.low, self.high)[None])[0]
 
-    def starts(self, first: np.ndarray, count: int, seed: int) -> list[Point]:
-        """`first`, and the best of some places spread over the box. Any at which the function fails are left out."""
-        spread = scipy.stats.qmc.LatinHypercube(len(first), seed=seed).random(_CANDIDATES * (count - 1))
-        around = first + (2 * spread - 1) * np.maximum(np.abs(first), 1)
-        places = np.clip(np.where(np.isfinite(self.high - self.low), spread, around), self.low, self.high)
-        own, *others = self.evaluate(np.vstack([first, places]))
+    def starts(self, space: Space, count: int, seed: int) -> list[Point]:
+        """Its start, and the best of some places spread over it. Any at which the function fails are left out."""
+        own, *others = self.evaluate(np.vstack([space.start, space.scattered(_CANDIDATES * (count - 1), seed)]))
         return [point for point in [own, *sorted(others, key=_value)] if point.value < np.inf][:count]
 
     def descend(self, starts: list[Point], steps: int, learning_rate: float) -> list[Point]:
@@ -136,26 +137,15 @@ class Search:
             np.isnan(self.history).any() and self.at(best.place - 1e-3 * np.sign(best.gradient)).value == np.inf
         )
 
-    def _held(self, point: Point) -> np.ndarray:
-        """Which coordinates are on a bound, and pushed against it."""
-        return ((point.place <= self.low) & (point.gradient >= 0)) | (
-            (point.place >= self.high) & (point.gradient <= 0)
-        )
+    def _step(self, point: Point, curvature: Arrow, damping: float) -> np.ndarray:
+        return newton_step(point.place, point.gradient, curvature, self.low, self.high, damping)[0]
 
-    def _step(self, point: Point, curvature: np.ndarray, damping: float) -> np.ndarray:
-        """Towards the minimum of a quadratic with this curvature, along the directions that have any."""
-        step, moving = np.zeros_like(point.place), ~self._held(point) & (np.diag(curvature) > 0)
-        scale = np.sqrt(np.diag(curvature)[moving])
-        strengths, directions = np.linalg.eigh(curvature[np.ix_(moving, moving)] / np.outer(scale, scale))
-        inverse = np.where(np.abs(strengths) > 1e-7, 1 / (np.abs(strengths) + damping + 1e-300), 0.0)
-        step[moving] = -(directions * inverse) @ directions.T @ (point.gradient[moving] / scale) / scale
-        return step
-
-    def predicted_gain(self, point: Point, curvature: np.ndarray) -> float:
+    def predicted_gain(self, point: Point, curvature: Arrow) -> float:
         """How much is left to gain, if the function is quadratic with this curvature."""
-        return float(-self._step(point, curvature, 0.0) @ point.gradient / 2)
+        step = self._step(point, curvature, 0.0)
+        return abs(float(step @ (point.gradient + curvature @ step / 2)))
 
-    def newton(self, best: Point, curvature: np.ndarray, enough: float, evaluations: int = 40) -> Point:
+    def newton(self, best: Point, curvature: Arrow, enough: float, evaluations: int = 40) -> Point:
         """Levenberg-Marquardt steps, which follow a bending valley, until less than `enough` is left to gain."""
         damping = 0.0
         for _ in range(evaluations):
@@ -169,6 +159,24 @@ class Search:
             damping = damping / 4 if tried.value < best.value else max(12 * damping, 1e-4)
             best = min(best, tried, key=_value)
         return best
+
+
+def newton_step(
+    place: np.ndarray, gradient: np.ndarray, curvature: Arrow, low: np.ndarray, high: np.ndarray, damping: float = 0.0
+) -> tuple[np.ndarray, Inverse]:
+    """Towards the minimum of a quadratic within a box; and the inverse over the coordinates that no bound holds."""
+    held = (low == high) | ((place <= low) & (gradient >= 0)) | ((place >= high) & (gradient <= 0))
+    step = np.zeros_like(place)
+    for _ in range(_CORNERS):
+        inverse = Inverse(curvature, ~held, damping)
+        step -= inverse @ (gradient + curvature @ step)
+        beyond = (place + step < low) | (place + step > high)
+        if not (beyond & ~held).any():
+            break
+        # The others then make the best of where these have stopped.
+        held |= beyond
+        step = np.where(held, np.clip(place + step, low, high) - place, 0.0)
+    return step, inverse
 
 
 def _value(point: Point) -> float:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.engine.chunks import progress_bar
+from dnfsim.fitting.likelihoods.base import Terms
 from dnfsim.fitting.result import Fit, Solution
+from dnfsim.fitting.search.blocks import losses
 from dnfsim.fitting.search.minimise import refit
-from dnfsim.fitting.search.objective import losses
 from dnfsim.fitting.uncertainty.intervals import reweighted, units_of
 
 
@@ -56,11 +57,10 @@ def cross_validate(
         for fold in range(folds):
             held_out = fold_of == fold
             _require_training(solution, held_out)
-            training = reweighted(solution, data.frequencies * ~held_out, 0)
+            training = reweighted(solution, data.frequencies * ~held_out)
             place = refit(solution, training, solution.point.place, space.low, space.high).place
-            terms = objective.terms(
-                place, objective.predict(place, objective.other_draws("report") if solution.noisy else objective.draws)
-            )
+            (groups,) = objective.predictions(place[None], solution.fresh_noise)
+            terms = Terms(*(own[0] for own in objective.terms(place, groups)))
             weights = data.frequencies * held_out
             observations = weights @ terms.weights.sum(1)
             labels = dict.fromkeys(data.table.labels(by)[data.rows[held_out]]) if by and data.table else [str(fold + 1)]
@@ -74,10 +74,10 @@ def cross_validate(
 def _require_training(solution: Solution, held_out: np.ndarray) -> None:
     """A value with no training rows would stay where the held-out rows had put it."""
     objective = solution.posterior.objective
-    for path, groups in objective.responses.design.groups.items():
+    for path, groups in objective.responses.design.cells.groups.items():
         own = groups.ravel()[objective.responses.cells]
         if (unseen := set(own[held_out]) - set(own[~held_out])) and not objective.free[path].pooled:
-            label = objective.responses.levels[path][min(unseen)]
+            label = objective.responses.variations[path].labels[min(unseen)]
             raise ModelError(
                 f"{path} has a value of its own for {label!r}, all of whose rows are held out. "
                 "Pool it, or split by another column."

@@ -10,7 +10,6 @@ from dnfsim.core.errors import ModelError, advice, positive_count, suggestion
 from dnfsim.engine.chunks import progress_bar
 from dnfsim.fitting.result import Fit, Solution
 from dnfsim.fitting.search.minimise import refit
-from dnfsim.fitting.search.objective import DRAWS_APART
 from dnfsim.fitting.search.posterior import Posterior
 
 
@@ -26,7 +25,7 @@ def profile_intervals(
     """For each number, how far it can move before the best fit of all the others is significantly worse.
 
     An end that the data do not set within the bounds is that bound, and the `remark` says so. For a noisy model
-    the intervals are for the search's draws of the noise, and leave out the error of simulating.
+    the intervals are for the noise that the search ended on, and leave out the error of simulating.
 
     Args:
         result: A fit to `Trials` or `Observations`.
@@ -81,7 +80,7 @@ def _end(solution: Solution, i: int, step: float, z: float) -> tuple[float, bool
         low, high = (np.where(np.arange(len(place)) == i, value, own) for own in (space.low, space.high))
         point = refit(solution, posterior, place, low, high)
         root = np.sqrt(2 * max(posterior.in_nats(point.value) - posterior.in_nats(best.value), 0))
-        if abs(root - z) < 0.01:
+        if abs(root - z) < (0.05 if solution.noise else 0.01):
             return value, True
         if root > z:
             outside = value, min(root, 4 * z)
@@ -92,12 +91,11 @@ def _end(solution: Solution, i: int, step: float, z: float) -> tuple[float, bool
     return (bound, False) if outside is None else (outside[0], True)
 
 
-def reweighted(solution: Solution, frequencies: np.ndarray, number: int) -> Posterior:
-    """The same problem, with each response counted another number of times, and the noise of that number."""
+def reweighted(solution: Solution, frequencies: np.ndarray) -> Posterior:
+    """The same problem, with each response counted another number of times."""
     objective = solution.posterior.objective
     data = dataclasses.replace(objective.responses, frequencies=frequencies.astype(float))
-    draws = range(number * DRAWS_APART, number * DRAWS_APART + len(objective.draws))
-    return dataclasses.replace(solution.posterior, objective=objective.with_data(data, draws))
+    return dataclasses.replace(solution.posterior, objective=objective.with_data(data, objective.stream))
 
 
 def units_of(solution: Solution, by: str | None) -> np.ndarray:
@@ -113,7 +111,9 @@ def units_of(solution: Solution, by: str | None) -> np.ndarray:
 def bootstrap_intervals(
     result: Fit, count: int = 200, *, by: str | None = None, level: float = 0.95, seed: int = 0, progress: bool = True
 ) -> pd.DataFrame:
-    """Percentile intervals from refitting resampled data on new noise. The refits are in `.attrs["samples"]`.
+    """Percentile intervals from refitting resampled data. The refits are in `.attrs["samples"]`.
+
+    A noisy model's refit is one step of Fisher scoring on the slopes that the fit measured, and needs no more runs.
 
     Args:
         result: A fit to `Trials` or `Observations`. Each refit starts from it.
@@ -129,7 +129,7 @@ def bootstrap_intervals(
     if units.max() < 1 and (by or frequencies.sum() < 2):
         raise ModelError("There is only one thing to resample.")
     with progress_bar(count, "bootstrap", "fit", progress) as bar:
-        for number in range(1, positive_count("count", count) + 1):
+        for _ in range(positive_count("count", count)):
             if by is None:
                 drawn = rng.multinomial(int(frequencies.sum()), frequencies / frequencies.sum())
             else:
@@ -137,16 +137,21 @@ def bootstrap_intervals(
                     frequencies
                     * np.bincount(rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1)[units]
                 )
-            point = refit(solution, reweighted(solution, drawn, number), solution.point.place, space.low, space.high)
+            point = refit(solution, reweighted(solution, drawn), solution.point.place, space.low, space.high)
             samples.append(space.origin + space.scale * point.place if point.value < np.inf else point.place * np.nan)
             bar.update()
-    refits, table = pd.DataFrame(samples, columns=result.table.index), result.table
+    refits, table = pd.DataFrame(np.array(samples)[:, : len(result.table)], columns=result.table.index), result.table
     # A refit leaves a parameter that the data do not fix where it started, which would pass for certainty.
     remarks = table["remark"].copy() if result.converged else pd.Series("not converged", table.index)
     for slot in (slot for slot in space.slots if slot.by and by):
         # A value that rests on one of the resampled units has no spread between them to show.
         if pd.Series(units).groupby(units_of(solution, slot.by)).nunique().min() < 2:
             remarks.iloc[slot.places] = f"belongs to one {by}: resample trials instead"
+            # One who is not drawn, or is drawn twice, still counts once in the population.
+            for other in (other for other in space.slots if other.path == slot.path and other.is_of_population):
+                remarks.iloc[other.places] = f"its standard error allows for the spread over each {by}"
+    for slot in (slot for slot in space.slots if slot.is_of_population and not by):
+        remarks.iloc[slot.places] = "resampled trials leave out the spread of its values"
     sound = refits.loc[:, remarks.isin(["", "on a bound"])]
     low, high = (sound.quantile(tail) for tail in tails)
     intervals = table[["estimate"]].assign(standard_error=sound.std(), low=low, high=high, remark=remarks)

@@ -1,6 +1,7 @@
 """Responses that a model gives: set beside the data, and refitted to see whether its parameters can be recovered."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,17 +15,15 @@ from dnfsim.engine.backends import Choice
 from dnfsim.engine.chunks import progress_bar
 from dnfsim.fitting.data.trials import Trials
 from dnfsim.fitting.fit import objective_for
-from dnfsim.fitting.likelihoods.base import Observed, Scoring, Statistic
+from dnfsim.fitting.likelihoods.base import Observed, Scoring, Statistic, expectation
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.search.minimise import Settings, solve
-from dnfsim.fitting.search.objective import DRAWS_APART
+from dnfsim.fitting.search.objective import STREAMS_APART, Noise
 from dnfsim.fitting.summary import report
 
 _SIMULATED_RESPONSES = 200_000
-
-
-def _expect(likelihood: Scoring, *arguments: Any) -> Observed:
-    return likelihood.expect(*arguments)
+_MOST_VALUES = 50
+_TRUE_RUNS = 20  # for each response, so that simulated data are as good as from runs of their own
 
 
 def _draw(likelihood: Scoring, *arguments: Any) -> Observed:
@@ -38,9 +37,10 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
 
     Args:
         result: A fit to `Trials`.
-        by: The columns to split the rows by. By default, those that set conditions or have values of their own.
+        by: The columns to split the rows by. By default, those that set conditions or that parameters vary with;
+            one with over 50 different numbers is then cut into eighths, each labelled by its mean.
     """
-    posterior, best, _, noisy = result.live()
+    posterior, best, *_ = solution = result.live()
     objective, data = posterior.objective, posterior.objective.responses
     if data.table is None:
         raise ModelError("Predictions are set beside a table. Fit to Trials, or simulate result.model.")
@@ -49,11 +49,15 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
     labels = pd.DataFrame(
         {name: (data.table.numbers if name in numeric else data.table.labels)(name)[data.rows] for name in names}
     )
-    predicted = objective.predict(best.place, objective.other_draws("report") if noisy else objective.draws)
+    for name in (name for name in names if by is None and name in numeric and labels[name].nunique() > _MOST_VALUES):
+        if name not in (data.table.name(own.by) for own in objective.free.values() if own.by):
+            eighths = pd.qcut(labels[name], 8, labels=False, duplicates="drop")
+            labels[name] = labels[name].groupby(eighths).transform("mean")
+    predicted = objective.predict(best.place, solution.fresh_noise)
     copies = int(np.clip(_SIMULATED_RESPONSES // len(data.cells), 1, 200))
     keys = jax.random.split(jax.random.key(0), (copies, len(data.cells)))
     simulated = jax.tree.map(
-        lambda *each: np.stack(each), *(objective.each(_expect, best.place, predicted, own) for own in keys)
+        lambda *each: np.stack(each), *(objective.each(expectation, best.place, predicted, own) for own in keys)
     )
 
     def described(observed: Observed, frequencies: np.ndarray, name: str) -> pd.DataFrame:
@@ -105,7 +109,7 @@ def recover(
     """
     how, objective = Settings(**settings), objective_for(model, trials, free, backend)
     data, space, rng = objective.responses, objective.space, np.random.default_rng(how.seed)
-    for path in (truth or {}).keys() - free.keys():
+    for path in (truth or {}).keys() - {slot.name for slot in space.slots}:
         raise ModelError(f"{path} has a range in truth, but is not free.")
     # Every response is drawn by itself, so one that was counted becomes that many.
     each = np.repeat(np.arange(len(data.cells)), data.frequencies.astype(int))
@@ -114,21 +118,26 @@ def recover(
         data, observed=observed, cells=data.cells[each], frequencies=np.ones(len(each)), constant=0.0
     )
     objective, tables = objective.with_data(data), []
-    midway = np.where(np.isfinite(space.high - space.low), 0.5, np.clip(0.0, space.low, space.high))
+    bounded = np.isfinite(space.high - space.low)
+    midway = np.clip(
+        np.where(bounded, space.low, 0.0) / 2 + np.where(bounded, space.high, 0.0) / 2, space.low, space.high
+    )
+    draws = math.ceil(_TRUE_RUNS * np.bincount(data.cells).max() / objective.runs(Noise())) if data.noisy else 1
     with progress_bar(count, "recovery", "fit", progress) as bar:
         for number in range(1, positive_count("count", count) + 1):
             true = space.origin + space.scale * space.start
-            for slot in (slot for slot in space.slots if truth and slot.path in truth):
-                true[slot.places] = rng.uniform(*(truth or {})[slot.path], len(true[slot.places]))
-            place, draw = (true - space.origin) / space.scale, number * DRAWS_APART
-            predicted = objective.predict(
-                place, [draw + own for own in (objective.other_draws("truth") if data.design.repeats > 1 else [0])]
-            )
+            for slot in space.slots:
+                if truth and slot.name in truth:
+                    true[slot.places] = rng.uniform(*truth[slot.name], len(true[slot.places]))
+                elif truth and slot.role == "mean" and slot.path in truth:
+                    true[slot.places] = np.mean(truth[slot.path])
+            place, stream = (true - space.origin) / space.scale, number * STREAMS_APART
+            predicted = objective.predict(place, Noise(stream - 1, 1, draws))
             keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
             simulated = dataclasses.replace(data, observed=observed | objective.each(_draw, place, predicted, keys))
-            blind = objective.with_data(simulated, range(draw, draw + 1)).starting_at(midway)
+            blind = objective.with_data(simulated, stream).starting_at(midway)
             result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
-            table = result.table.reset_index().assign(true=true, **{"data set": number})
+            table = result.table.reset_index().assign(true=true[: len(result.table)], **{"data set": number})
             tables.append(table if result.converged else table.assign(remark="not converged"))
             bar.update()
     table = pd.concat(tables, ignore_index=True)

@@ -1,0 +1,283 @@
+"""The finish of a noisy fit: Fisher scoring on fresh noise each round, with more runs until they hardly matter."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from tqdm.auto import tqdm
+
+from dnfsim.engine.devices import footprint
+from dnfsim.fitting.free import LIKELIHOOD
+from dnfsim.fitting.search.arrow import Arrow, Inverse
+from dnfsim.fitting.search.checkpoint import Checkpoint
+from dnfsim.fitting.search.objective import GROUPS, Noise, Objective
+from dnfsim.fitting.search.optimiser import Point, newton_step
+from dnfsim.fitting.search.posterior import Posterior
+from dnfsim.fitting.search.slopes import Local, directions, measure, scatter, totals, unbiased
+
+FIRST_ROUND = 10
+"""The stream of noise that it takes. Those before it are for other uses."""
+_SPAN, _CLOSE_SPAN = 2.0, 0.5  # standard errors that a difference reaches: where it needs runs, and where not
+_FIRST_STEP, _LONGEST_STEP = 0.03, 0.25  # shares of the distance between the bounds
+_AIM, _ENOUGH = 0.1, 0.3  # the error of simulating, as a share of that of sampling
+_CHEAP, _MOST_WORK = 3e9, 1e11  # numbers updated in a round: up to the first it goes for the aim
+_MOST_RUNS = 2**21
+_OVERHEAD = 8  # what a step costs beside the state's own numbers
+_GROWTH = 16
+
+
+class Stage(NamedTuple):
+    """All that a round begins with, as a checkpoint keeps it.
+
+    Attributes:
+        turn: The number of rounds so far.
+        spent: Those of them after which the runs were not raised.
+        was_near: Whether any has found the minimum near.
+        stalls: How many in a row have found it far, and yet no way down.
+        history: What is minimised, at the start of each.
+    """
+
+    place: np.ndarray
+    moves: np.ndarray
+    spreads: Any
+    used: Any
+    has_mattered: np.ndarray
+    history: Any = ()
+    draws: Any = 1
+    turn: Any = 0
+    spent: Any = 0
+    was_near: Any = False
+    stalls: Any = 0
+
+
+class Finish(NamedTuple):
+    """Where the rounds ended. `point` has what is minimised there on the last one's noise, and `total` the loss."""
+
+    posterior: Posterior
+    point: Point
+    total: float
+    local: Local
+    noise: Noise
+    stage: Stage
+    converged: bool
+
+
+class _Plan(NamedTuple):
+    """A step to the minimum; what it should gain, and what noise alone would promise; and the error of simulating."""
+
+    step: np.ndarray
+    gain: float
+    luck: float
+    error: float
+
+
+def after_runs(objective: Objective, place: np.ndarray) -> np.ndarray:
+    """A mask of the coordinates that predictions do not depend on. A NaN in any other would show in them."""
+    own = [slot for slot in objective.space.slots if slot.path.startswith(LIKELIHOOD)]
+    points = np.tile(place, (len(own) + 1, 1))
+    for point, slot in zip(points[1:], own, strict=True):
+        point[slot.places] = np.nan
+    found = np.array([slot.is_of_population for slot in objective.space.each()], bool)
+    first, *others = map(jax.tree.leaves, objective.predictions(points, Noise()))
+    for slot, leaves in zip(own, others, strict=True):
+        found[slot.places] = all(map(np.array_equal, first, leaves))
+    return found
+
+
+def _widths(objective: Objective, place: np.ndarray) -> np.ndarray:
+    widths = objective.space.high - objective.space.low
+    return np.where(np.isfinite(widths), widths, np.maximum(np.abs(place), 1))
+
+
+def _curvature(posterior: Posterior, local: Local, reach: float) -> Arrow:
+    """With a prior that keeps steps along flat directions to about that share of the bounds."""
+    ridge = Arrow.with_diagonal(posterior.objective.layout, (reach * _widths(local.objective, local.point)) ** -2)
+    return local.apparent_information + posterior.curvature(local.point) + ridge
+
+
+def _moves(posterior: Posterior, local: Local, place: np.ndarray, cheap: np.ndarray) -> np.ndarray:
+    """Steps to both sides that each raise the loss as much, and follow its valleys.
+
+    Each moves one coordinate, and lets those before it make up for that. Those that need no runs come first.
+    """
+    objective, curvature = local.objective, _curvature(posterior, local, _LONGEST_STEP / _SPAN)
+    space, (shared, own), units = objective.space, objective.layout, directions(objective)
+    rooms = np.array([space.high - place, place - space.low])
+    roomy = rooms.min(0) > curvature.diagonal() ** -0.5
+    order = sorted(range(len(units)), key=lambda i: (not cheap[units[i] > 0].all(), units[i, shared].any()))
+    moves, before = np.zeros((2, *units.shape)), ~units.any(0)
+    for i in order:
+        lead, is_shared = units[i] > 0, units[i, shared].any()
+        helpers = before & roomy & (is_shared | np.isin(np.arange(len(place)), own))
+        along = units[i] - Inverse(curvature, helpers) @ (curvature @ units[i])
+        span = _CLOSE_SPAN if cheap[along != 0].all() else _SPAN
+        lengths = span / np.sqrt(np.abs(curvature @ along)[lead] + 1e-300)
+        for move, way in zip(moves[:, i], (along, -along), strict=True):
+            limits = np.where(way == 0, np.inf, np.where(way > 0, *rooms) / (np.abs(way) + 1e-300))
+            if is_shared:
+                move[:] = way * min(lengths[0], limits[shared].min())
+            else:
+                move[own] = way[own] * np.minimum(lengths, limits[own].min(1))[:, None]
+        before |= lead
+    return moves
+
+
+def _plan(posterior: Posterior, local: Local, gradient: np.ndarray, low: np.ndarray, high: np.ndarray) -> _Plan:
+    curvature, space = _curvature(posterior, local, 1.5 * _LONGEST_STEP), local.objective.space
+    whole = gradient + posterior.penalty(local.point[None])[1][0]
+    step, inverse = newton_step(local.point, whole, curvature, low, high)
+    # The jackknife takes out only the first order of the bias, so a part of that counts as an error.
+    noises = np.vstack([scatter(local.gradients), (unbiased(local.gradients) - local.gradients[0]) / 3])
+    shifts, variances = np.array([inverse @ noise for noise in noises]), inverse.entries().diagonal()
+    implied = local.objective.responses.implied
+    shares = space.split((shifts**2).sum(0) / np.where(variances > 0, variances, 1))
+    errors = [np.sqrt(own.mean()) for name, own in shares.items() if name not in implied]
+    if not errors:  # only the loss is asked for
+        errors.append(np.linalg.norm(scatter(local.nats(local.here))) / 2)
+    return _Plan(step, -step @ (whole + curvature @ step / 2), np.sum(shifts * noises) / 2, max(errors))
+
+
+def _rise(posterior: Posterior, local: Local, step: np.ndarray, noise: Noise) -> tuple[np.ndarray, float]:
+    """How much a step raises the loss with its penalty, in nats; and the objective's value there."""
+    objective, places = local.objective, np.array([local.point, local.point + step])
+    terms = objective.terms(places[1], *objective.predictions(places[1:], noise))
+    return local.nats(terms) - local.nats(local.here) + np.diff(posterior.penalty(places)[0]), totals(objective, terms)[
+        0
+    ]
+
+
+def _downhill(posterior: Posterior, local: Local, noise: Noise, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+    """The best of some steps along the planned one, and of those that were measured; if it gains anything."""
+    step = _plan(posterior, local, local.gradients[0], low, high).step
+
+    def tried(factor: float) -> tuple[float, np.ndarray]:
+        own = np.clip(local.point + factor * step, low, high) - local.point
+        return _rise(posterior, local, own, noise)[0][0], own
+
+    best = tried(1.0)
+    for factor in (2, 4, 8, 16) if best[0] < 0 else (0.4, 0.15, 0.05):
+        found = tried(factor)
+        if best[0] < 0 and not found[0] < best[0]:
+            break
+        best = found
+    moves = local.moves.reshape(-1, len(step))
+    costs = posterior.penalty(np.vstack([local.point, local.point + moves]))[0]
+    rise, step = min(
+        [best, *zip(local.rises[0].ravel() + costs[1:] - costs[0], moves, strict=True)], key=lambda o: o[0]
+    )
+    return step if rise < -0.3 else None
+
+
+def _wanted_draws(objective: Objective, stage: Stage, error: float, cheap: np.ndarray) -> int:
+    """In each group of the next round. They stay as they are if they are enough."""
+    data, runs = objective.responses, objective.runs(Noise(0, GROUPS))
+    if data.repeats is not None:
+        return min(math.ceil(data.repeats / runs), _GROWTH * stage.draws)
+    steps = sum(protocol.steps + 1 for protocol in data.design.batch.protocols)
+    points = 3 + stage.moves[..., ~cheap].any(-1).sum()
+    work = points * runs * math.prod(data.design.shape) * steps * (footprint(objective.model).state + _OVERHEAD)
+    aim, enough, halfway = (stage.draws * (error / share) ** 2 for share in (_AIM, _ENOUGH, 0.4))
+    wanted = min(aim, max(enough, _CHEAP / work), _MOST_WORK / work, _MOST_RUNS / runs)
+    if stage.draws > 0.6 * wanted:
+        return stage.draws
+    # Many runs are spent only where the estimates are close already, and the error has been measured well.
+    return math.ceil(wanted if error < 0.7 else min(wanted, halfway, _GROWTH * stage.draws))
+
+
+def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpoint, bar: tqdm) -> Finish:
+    """From the best of some points, for that many rounds besides those that lead to more runs."""
+    objective, space = posterior.objective, posterior.objective.space
+    places, noise = np.array([start.place for start in starts]), Noise(FIRST_ROUND - 1, GROUPS)
+    values = [
+        posterior.from_total(totals(objective, objective.terms(place, own))[0], place)
+        for place, own in zip(places, objective.predictions(places, noise), strict=True)
+    ]
+    place = places[np.argmin(values)]
+    cheap, steps = after_runs(objective, place), _FIRST_STEP * _widths(objective, place) * directions(objective)
+    first = Stage(place, np.array([steps, -steps]), list(posterior.spreads.values()), posterior.used, place != place)
+    stage = Stage(**file.stage) if file.stage else first
+    while True:
+        file.keep(stage._asdict())
+        spreads = dict(zip(posterior.spreads, stage.spreads, strict=True))
+        posterior = dataclasses.replace(posterior, spreads=spreads, used=stage.used)
+        noise = Noise(FIRST_ROUND + stage.turn, GROUPS, stage.draws)
+        local = measure(posterior, stage.place, stage.moves, noise, cheap)
+        total, step = totals(objective, local.here)[0], np.zeros_like(place)
+        stage = stage._replace(history=[*stage.history, posterior.from_total(total, local.point)])
+        bar.set_postfix_str(f"loss {stage.history[-1]:.6g} on {objective.runs(noise):,} runs", refresh=False)
+        bar.update()
+        if not np.isfinite(total):
+            return Finish(posterior, Point(local.point, np.inf, step), total, local, noise, stage, False)
+
+        gradient = unbiased(local.gradients)
+        stage = stage._replace(has_mattered=stage.has_mattered | (local.apparent_information.diagonal() > 0))
+        if stage.was_near and posterior.estimated_spreads:
+            whole = gradient + posterior.penalty(local.point[None])[1][0]
+            posterior = posterior.with_likeliest_spreads(local.point, whole, local.information)
+        plan = _plan(posterior, local, gradient, space.low, space.high)
+        near, stalled = plan.gain < 0.5 + 0.1 * len(place) + 3 * plan.luck, False
+        if near:
+            step = plan.step
+        elif (found := _downhill(posterior, local, noise, space.low, space.high)) is not None:
+            step = found
+        else:  # the loss itself has the last word, where the slopes promise little more
+            near, stalled = plan.gain < 3 + 0.3 * len(place) + 5 * plan.luck, True
+        draws = _wanted_draws(objective, stage, plan.error, cheap) if near or stalled else stage.draws
+        converged = near and draws == stage.draws and stage.turn > 0
+        converged &= stage.was_near or not posterior.estimated_spreads
+        spent, stalls = stage.spent + (draws == stage.draws), (stage.stalls + 1) * (stalled and draws == stage.draws)
+        if converged or spent > rounds or stalls > 2:
+            rise, there = _rise(posterior, local, step, noise)
+            if np.isfinite(there) and unbiased(rise) < 0.3 + 2 * np.linalg.norm(scatter(rise)):
+                total = there
+            else:
+                step = 0 * step
+            place = np.clip(local.point + step, space.low, space.high)
+            point = Point(place, posterior.from_total(total, place), gradient)
+            return Finish(posterior, point, total, local, noise, stage, bool(converged))
+        place = np.clip(local.point + step, space.low, space.high)
+        stage = stage._replace(
+            place=place,
+            moves=_moves(posterior, local, place, cheap),
+            spreads=list(posterior.spreads.values()),
+            used=posterior.used,
+            draws=draws,
+            turn=stage.turn + 1,
+            spent=spent,
+            was_near=stage.was_near or near,
+            stalls=stalls,
+        )
+
+
+def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, low: Any, high: Any) -> Point:
+    """The minimum in a smaller box, on the noise of a finished fit."""
+    objective, start = posterior.objective, np.clip(start, low, high)
+    curvature, cheap = _curvature(posterior, local, 1.5 * _LONGEST_STEP), after_runs(objective, local.point)
+    place = start + newton_step(start, curvature @ (start - local.point), curvature, low, high)[0]
+    for _ in range(_GROWTH):
+        local = measure(posterior, np.clip(place, low, high), _moves(posterior, local, place, cheap), noise, cheap)
+        total = totals(objective, local.here)[0]
+        if not np.isfinite(total):
+            break
+        plan = _plan(posterior, local, local.gradients[0], low, high)
+        for factor in (1, 0.3):
+            rise, there = _rise(posterior, local, factor * plan.step, noise)
+            if rise[0] < 0:
+                place, total = local.point + factor * plan.step, there
+                break
+        if not rise[0] < -0.5:
+            break
+    return Point(place, posterior.from_total(total, place), np.zeros_like(place))
+
+
+def shift(posterior: Posterior, other: Posterior, local: Local) -> np.ndarray:
+    """How far the minimum moves if the responses count as often as in `other`. It needs no further runs."""
+    space, here = posterior.objective.space, type(local.here)(*(own[:1] for own in local.here))
+
+    def step(own: Posterior) -> np.ndarray:
+        plain = dataclasses.replace(local, objective=own.objective, here=here, slopes=local.slopes[:1])
+        return _plan(own, plain, plain.gradients[0], space.low, space.high).step
+
+    return step(other) - step(posterior)
