@@ -61,13 +61,14 @@ class ThresholdTime(Recorder):
         # A function may rest at 0 exactly, as one that says yes or no does.
         passing = self.threshold is None and isinstance(self.probe, Function | TracedFunction)
         reached = now > threshold if passing else now >= threshold
+        sd: Any = 0.0
         if noise is not None:
             count = jnp.minimum(noise[1] + 1, _MEMORY)
             noise = noise[0] + (value[1] ** 2 - noise[0]) / count, count
-            reached |= (step > 0) & (2 * (threshold - before) * (threshold - now) < -noise[0] * jnp.log(value[2]))
+            sd = jnp.sqrt(noise[0] + 1e-30) * (1 + 0.25 / count)  # the root of a mean of few squares is too small
+            reached |= (step > 0) & (2 * (threshold - before) * (threshold - now) < -(sd**2) * jnp.log(value[2]))
         crosses = jnp.isnan(crossing) & reached
         rises, beyond = crosses & (before < threshold), jnp.abs(now - threshold)
-        sd = 0.0 if noise is None else jnp.sqrt(noise[0] + 1e-30)
         share = share_before_crossing(jnp.where(rises, threshold - before, 1.0), jnp.where(rises, beyond, 0.0), sd)
         return jnp.where(crosses, time - jnp.where(rises, 1 - share, 0.0) * (time - then), crossing), now, time, noise
 

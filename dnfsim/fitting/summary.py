@@ -14,7 +14,6 @@ from dnfsim.core import paths
 from dnfsim.core.axes import as_names
 from dnfsim.core.errors import advice
 from dnfsim.fitting.free import LIKELIHOOD, Free
-from dnfsim.fitting.likelihoods.base import expectation
 from dnfsim.fitting.result import SQUARES, Fit, Solution, paths_with
 from dnfsim.fitting.search.arrow import Inverse
 from dnfsim.fitting.search.minimise import SearchResult, Settings
@@ -129,8 +128,8 @@ def _errors(found: SearchResult, wanted: bool) -> tuple[Errors, float]:
     errors = standard_errors(posterior, local, np.where(held, ON_BOUND, remarks).tolist())
 
     def expected() -> Any:
-        keys = jax.random.split(jax.random.key(0), len(data.cells))
-        return objective.each(expectation, best.place, objective.predict(best.place, found.solution.fresh_noise), keys)
+        predicted = objective.predict(best.place, found.solution.fresh_noise)
+        return {name: own[0] for name, own in objective.simulated("expect", best.place, predicted).items()}
 
     dispersion = data.design.likelihood.dispersion(expected, data.observed, data.cells, data.frequencies)
     # The spread of pooled values has taken up whatever makes them scatter.

@@ -102,6 +102,11 @@ class Design(eqx.Module):
         fresh = paths.replace(model, {path: first[path] for path in first if path in self.bounds})
         return run_trials(cell, fresh, self.keep, jnp.arange(self.shape[1]), (self.repeats,))[1]
 
+    def scoring(self) -> "Design":
+        """With only what `each` needs, which spares looking through the model."""
+        conditions = {path: own for path, own in self.cells.conditions.items() if path.startswith(LIKELIHOOD)}
+        return dataclasses.replace(self, batch=None, items={}, cells=dataclasses.replace(self.cells, conditions=conditions))
+
     def each(
         self, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, first: Any, *rest: Any
     ) -> Any:

@@ -103,11 +103,6 @@ class Scoring(eqx.Module):
         return 1.0
 
 
-def expectation(likelihood: Scoring, *arguments: Any) -> Observed:
-    """The method `expect` as a function."""
-    return likelihood.expect(*arguments)
-
-
 class Likelihood(Scoring):
     """The probability of the responses in a table. Its parameters have paths like `likelihood.lapse`.
 

@@ -4,13 +4,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from dnfsim.analysis.threshold import share_before_crossing
 from dnfsim.core.errors import ModelError
 from dnfsim.engine.probes import Probe, View
 
 _NO_NOISE = 1e-12
-_OVERSHOOT = 0.5826  # looking only at the steps acts like a threshold this many noise SDs higher (Siegmund 1985)
+_TAIL = 0.06  # the SD of the blur, as a share of the time beyond the mean
+_PASSES = 20
+_SOFTNESS = 0.12  # in SDs of a step's noise: the threshold then varies by a fifth of one
 
 
 class Jitter(Probe):
@@ -27,7 +30,7 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
     """The probability of each option's being first to cross, half a step before each time and after the last.
 
     Each run crosses in each step with the probability that a Brownian bridge would have, so that choices and times
-    change smoothly with the parameters. For noise that acts only at the steps, the threshold is raised to match.
+    change smoothly with the parameters. Noise that acts only at the steps has no bridge, and softens the threshold.
 
     Args:
         gaps: The distances below the threshold, by time, option and run.
@@ -39,20 +42,46 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
         raise ModelError("Reaction times need a duration of at least two steps.")
     # Second differences leave out the drift, and so measure what the noise adds in one step.
     variances = jnp.diff(gaps, 2, axis=0).var(-1, keepdims=True, ddof=int(gaps.shape[-1] > 1)) / 2 + _NO_NOISE
-    sds = jnp.sqrt(jnp.concatenate([variances[:1], variances]))
-    stepwise = 0 * sds if white is None else sds - jnp.sqrt(white[:-1, :, None] + _NO_NOISE)
+    variances = jnp.concatenate([variances[:1], variances])
+    white = variances if white is None else white[:-1, :, None] + _NO_NOISE
+    softness = _SOFTNESS * jnp.sqrt(variances) * jax.nn.relu(1 - white / variances) ** 2 + _NO_NOISE
 
     def step(waiting: jax.Array, here: tuple[Any, ...]) -> tuple[jax.Array, jax.Array]:
-        first, second, higher, sd, share, outcomes = here
-        before, after = jax.nn.relu(first + higher), second + higher
-        crosses = share * jnp.exp(-2 / sd**2 * before * jax.nn.relu(after))
+        first, second, sd, soft, share, outcomes = here
+        before, after = _rounded(first, jnp.pi * soft), _rounded(second, jnp.pi * soft)
+        crosses = share * jnp.exp(-before * after / (sd**2 / 2 + before * soft))
         still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
         responds = crosses * ((waiting - still_waiting) / (crosses.sum(0) + _NO_NOISE))[None]
-        late = share_before_crossing(before, jnp.abs(after), sd)
+        late = share_before_crossing(jax.nn.relu(first), jnp.abs(second), sd)
         # A quadratic spline shares the crossing between three times, with the same variance wherever it falls.
         masses = responds[None] * jnp.stack([(1 - late) ** 2 / 2, 0.5 + late * (1 - late), late**2 / 2])
         return still_waiting, (masses if outcomes is None else masses.sum(1, keepdims=True) * outcomes[None]).mean(-1)
 
-    steps = gaps[:-1], gaps[1:], _OVERSHOOT * stepwise, sds, counted, None if shares is None else shares[1:]
+    steps = gaps[:-1], gaps[1:], jnp.sqrt(white), softness, counted, None if shares is None else shares[1:]
     _, parts = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), jnp.ones(gaps.shape[-1]), steps)
-    return sum((jnp.pad(parts[:, i], [(i, 2 - i), (0, 0)]) for i in range(3)), jnp.zeros(())).T
+    return _with_smooth_tail(sum((jnp.pad(parts[:, i], [(i, 2 - i), (0, 0)]) for i in range(3)), jnp.zeros(()))).T
+
+
+def _with_smooth_tail(masses: jax.Array) -> jax.Array:
+    """Few runs are slow, and yet each slow trial counts in full. So late times share their probability, by diffusion."""
+    steps, total = np.arange(len(masses)), masses.sum(1)
+    beyond = jax.nn.relu(steps[1:] - (steps * total).sum() / (total.sum() + _NO_NOISE)) * (steps[1:] < len(steps) - 2)
+    rates = jnp.minimum((_TAIL * beyond) ** 2 / (2 * _PASSES), 0.35)[:, None]
+
+    def spread(_: Any, masses: jax.Array) -> jax.Array:
+        return masses + jnp.diff(jnp.pad(rates * jnp.diff(masses, axis=0), [(1, 1), (0, 0)]), axis=0)
+
+    return jax.lax.fori_loop(0, _PASSES, spread, masses)
+
+
+def _rounded(gaps: jax.Array, reach: jax.Array) -> jax.Array:
+    """Their positive part, with its corner rounded off."""
+    return jax.nn.relu(gaps) + jax.nn.relu(reach - jnp.abs(gaps)) ** 2 * (0.25 / reach)
+
+
+def sharpened(masses: jax.Array, variance: jax.Array) -> jax.Array:
+    """Probabilities by option and step, with so much variance, in steps, taken out. They stay positive."""
+    padded = jnp.pad(masses, [(0, 0), (1, 1)], "edge")
+    own = masses - variance / 2 * jnp.diff(padded, 2)
+    own = jnp.maximum(own, masses / 4)
+    return own * (masses.sum(1, keepdims=True) / (own.sum(1, keepdims=True) + _NO_NOISE))

@@ -17,13 +17,14 @@ from dnfsim.core.parameters import Accepts, Parameter, parameter
 from dnfsim.engine.probes import ProbeLike
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
-from dnfsim.fitting.likelihoods.first_passage import Jitter, first_passages
+from dnfsim.fitting.likelihoods.first_passage import Jitter, first_passages, sharpened
 from dnfsim.fitting.likelihoods.reports import Reports
 from dnfsim.io.cells import Table
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MILLISECONDS = {"ms": 1.0, "s": 1000.0}
 _CONTAMINANT, _CONTAMINANT_BOUNDS = 0.02, (0.001, 0.3)
+_LEAST_BLUR = 1 / 4  # a variance, in steps
 _OFTEN = 0.1  # of the trials: so many without a response are no mere timeouts
 
 
@@ -60,7 +61,7 @@ class ReactionTimes(Likelihood):
             before it.
         ms_per_unit: The milliseconds in one unit of the model's time.
         non_decision: The mean time outside the decision.
-        non_decision_sd: Its standard deviation. Less than about two thirds of a step has no effect.
+        non_decision_sd: Its standard deviation. If the model has no noise, less than 0.7 steps has no effect.
         between_steps: Whether a crossing between two steps counts. By default it does for white noise, as in a field,
             and not for a pool or a discrete model.
         contaminant: The share of trials with any response, at any time up to the deadline or the longest time. By
@@ -209,23 +210,22 @@ class ReactionTimes(Likelihood):
         if self._reports:
             shares = jax.vmap(self.response.shares)(runs["report"])
             shares = jnp.moveaxis(shares.reshape(*shares.shape[:2], -1), 0, -1)
-        return {"masses": first_passages(gaps, white, counted, shares), "step": step}
+        varies = (gaps[..., 0] != gaps[..., -1]).any().astype(float)
+        return {"masses": first_passages(gaps, white, counted, shares), "step": step, "varies": varies}
 
     def _timing(self, prediction: dict[str, jax.Array]) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The probability of each response at each step, the mean RT for that step, and the standard deviation."""
         masses, step = prediction["masses"], self.ms_per_unit * prediction["step"]
         times = step * (np.arange(masses.shape[-1]) - 0.5) - self.ms_per_unit * self.onset
+        # The spline has added a variance of its own. Less blur than the least would let the steps show.
+        wanted = (self.non_decision_sd / step) ** 2 - 1 / 4
+        masses = sharpened(masses, prediction["varies"] * jax.nn.relu(_LEAST_BLUR - wanted))
         if self.otherwise:
             width = jnp.maximum(self.wait_sd, step / 2)
             before, after = (norm.cdf((self.wait - times - edge) / width) for edge in (-step / 2, step / 2))
             waiting = 1 - jnp.cumsum(masses.sum(0)) + masses.sum(0) / 2
             masses = jnp.vstack([masses * (before + after)[None] / 2, (before - after) * jax.nn.relu(waiting)])
-        # The spline has added a variance of its own.
-        return (
-            masses,
-            self.non_decision + times,
-            jnp.sqrt(jnp.maximum(self.non_decision_sd**2 - step**2 / 4, step**2 / 4)),
-        )
+        return masses, self.non_decision + times, step * jnp.sqrt(jnp.maximum(wanted, _LEAST_BLUR))
 
     def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
         masses, means, sd = self._timing(prediction)

@@ -19,10 +19,10 @@ from dnfsim.fitting.search.slopes import Local, directions, measure, scatter, to
 
 FIRST_ROUND = 10
 """The stream of noise that it takes. Those before it are for other uses."""
-_SPAN, _CLOSE_SPAN = 2.0, 0.5  # standard errors that a difference reaches: where it needs runs, and where not
-_FIRST_STEP, _LONGEST_STEP = 0.03, 0.25  # shares of the distance between the bounds
-_AIM, _ENOUGH = 0.1, 0.3  # the error of simulating, as a share of that of sampling
-_CHEAP, _MOST_WORK = 3e9, 1e11  # numbers updated in a round: up to the first it goes for the aim
+_SPAN, _CLOSE_SPAN = 3.0, 1.0  # standard errors that a difference reaches: where it needs runs, and where not
+_FIRST_STEP, _LONGEST_STEP = 0.03, 0.3  # shares of the distance between the bounds
+_AIM, _ENOUGH = 0.12, 0.3  # the error of simulating, as a share of that of sampling
+_CHEAP, _MOST_WORK = 3e9, 5e10  # numbers updated in a round: up to the first it goes for the aim
 _MOST_RUNS = 2**21
 _OVERHEAD = 8  # what a step costs beside the state's own numbers
 _GROWTH = 16
@@ -32,6 +32,7 @@ class Stage(NamedTuple):
     """All that a round begins with, as a checkpoint keeps it.
 
     Attributes:
+        reach: For each direction, the share of the usual length that its moves have.
         turn: The number of rounds so far.
         spent: Those of them after which the runs were not raised.
         was_near: Whether any has found the minimum near.
@@ -41,6 +42,7 @@ class Stage(NamedTuple):
 
     place: np.ndarray
     moves: np.ndarray
+    reach: np.ndarray
     spreads: Any
     used: Any
     has_mattered: np.ndarray
@@ -97,7 +99,7 @@ def _curvature(posterior: Posterior, local: Local, reach: float) -> Arrow:
     return local.apparent_information + posterior.curvature(local.point) + ridge
 
 
-def _moves(posterior: Posterior, local: Local, place: np.ndarray, cheap: np.ndarray) -> np.ndarray:
+def _moves(posterior: Posterior, local: Local, place: np.ndarray, cheap: np.ndarray, reach: Any) -> np.ndarray:
     """Steps to both sides that each raise the loss as much, and follow its valleys.
 
     Each moves one coordinate, and lets those before it make up for that. Those that need no runs come first.
@@ -113,15 +115,23 @@ def _moves(posterior: Posterior, local: Local, place: np.ndarray, cheap: np.ndar
         helpers = before & roomy & (is_shared | np.isin(np.arange(len(place)), own))
         along = units[i] - Inverse(curvature, helpers) @ (curvature @ units[i])
         span = _CLOSE_SPAN if cheap[along != 0].all() else _SPAN
-        lengths = span / np.sqrt(np.abs(curvature @ along)[lead] + 1e-300)
-        for move, way in zip(moves[:, i], (along, -along), strict=True):
-            limits = np.where(way == 0, np.inf, np.where(way > 0, *rooms) / (np.abs(way) + 1e-300))
-            if is_shared:
-                move[:] = way * min(lengths[0], limits[shared].min())
-            else:
-                move[own] = way[own] * np.minimum(lengths, limits[own].min(1))[:, None]
+        lengths = reach[i] * span / np.sqrt(np.abs(curvature @ along)[lead] + 1e-300)
+        limits = np.where(along == 0, np.inf, np.where(along > 0, rooms, rooms[::-1]) / (np.abs(along) + 1e-300))
+        sides = np.minimum(lengths, limits[:, shared].min(1, keepdims=True) if is_shared else limits[:, own].min(2))
+        sides = np.where(sides.min(0) > 0.3 * sides.max(0), sides.min(0), sides)  # even ones cancel a valley's bend
+        if is_shared:
+            moves[:, i] = sides * along
+        else:
+            moves[:, i, own] = sides[..., None] * along[own]
         before |= lead
-    return moves
+    return moves * np.array([1, -1])[:, None, None]
+
+
+def _overreach(local: Local) -> np.ndarray:
+    """For each direction, how many times more the loss bent than a move should make it. A bending valley does that."""
+    lengths, counts = np.linalg.norm(local.moves, axis=2), directions(local.objective).sum(1)
+    bends = (unbiased(local.rises) * lengths[::-1]).sum(0) / (lengths.sum(0) + 1e-300)
+    return np.maximum(bends / (_SPAN**2 / 2 * counts), 1e-3)
 
 
 def _plan(posterior: Posterior, local: Local, gradient: np.ndarray, low: np.ndarray, high: np.ndarray) -> _Plan:
@@ -146,6 +156,15 @@ def _rise(posterior: Posterior, local: Local, step: np.ndarray, noise: Noise) ->
     return local.nats(terms) - local.nats(local.here) + np.diff(posterior.penalty(places)[0]), totals(objective, terms)[
         0
     ]
+
+
+def _checked(posterior: Posterior, local: Local, plan: _Plan, noise: Noise) -> tuple[np.ndarray, float, bool]:
+    """As much of a short step as the loss itself allows; the objective's value there; and whether little is left."""
+    for factor in (1, 0.4, 0.15):
+        rise, total = _rise(posterior, local, factor * plan.step, noise)
+        if np.isfinite(total) and unbiased(rise) < 0.1 + min(np.linalg.norm(scatter(rise)), 2 * plan.luck):
+            return factor * plan.step, total, factor == 1 or unbiased(rise) > -0.1
+    return 0 * plan.step, totals(local.objective, local.here)[0], True
 
 
 def _downhill(posterior: Posterior, local: Local, noise: Noise, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
@@ -196,7 +215,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
     ]
     place = places[np.argmin(values)]
     cheap, steps = after_runs(objective, place), _FIRST_STEP * _widths(objective, place) * directions(objective)
-    first = Stage(place, np.array([steps, -steps]), list(posterior.spreads.values()), posterior.used, place != place)
+    first = Stage(place, np.array([steps, -steps]), np.ones(len(steps)), list(posterior.spreads.values()), posterior.used, place != place)
     stage = Stage(**file.stage) if file.stage else first
     while True:
         file.keep(stage._asdict())
@@ -214,33 +233,32 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         gradient = unbiased(local.gradients)
         stage = stage._replace(has_mattered=stage.has_mattered | (local.apparent_information.diagonal() > 0))
         if stage.was_near and posterior.estimated_spreads:
-            whole = gradient + posterior.penalty(local.point[None])[1][0]
-            posterior = posterior.with_likeliest_spreads(local.point, whole, local.information)
+            slope = gradient + posterior.penalty(local.point[None])[1][0]
+            posterior = posterior.with_likeliest_spreads(local.point, slope, local.information)
         plan = _plan(posterior, local, gradient, space.low, space.high)
         near, stalled = plan.gain < 0.5 + 0.1 * len(place) + 3 * plan.luck, False
+        whole = True
         if near:
-            step = plan.step
+            step, total, whole = _checked(posterior, local, plan, noise)
         elif (found := _downhill(posterior, local, noise, space.low, space.high)) is not None:
-            step = found
+            step, total = found, None
         else:  # the loss itself has the last word, where the slopes promise little more
             near, stalled = plan.gain < 3 + 0.3 * len(place) + 5 * plan.luck, True
-        draws = _wanted_draws(objective, stage, plan.error, cheap) if near or stalled else stage.draws
-        converged = near and draws == stage.draws and stage.turn > 0
+        over = _overreach(local) if stage.turn else np.ones(len(steps))
+        reach, sound = np.minimum(stage.reach * np.clip((1.5 / over) ** (1 / 3), 0.3, 1.3), 1), np.all(over < 3)
+        draws = _wanted_draws(objective, stage, plan.error, cheap) if near or (stalled and sound) else stage.draws
+        converged = near and whole and sound and draws == stage.draws and stage.turn > 0
         converged &= stage.was_near or not posterior.estimated_spreads
-        spent, stalls = stage.spent + (draws == stage.draws), (stage.stalls + 1) * (stalled and draws == stage.draws)
+        spent, stalls = stage.spent + (draws == stage.draws), (stage.stalls + 1) * (stalled and sound and draws == stage.draws)
+        place = np.clip(local.point + step, space.low, space.high)
         if converged or spent > rounds or stalls > 2:
-            rise, there = _rise(posterior, local, step, noise)
-            if np.isfinite(there) and unbiased(rise) < 0.3 + 2 * np.linalg.norm(scatter(rise)):
-                total = there
-            else:
-                step = 0 * step
-            place = np.clip(local.point + step, space.low, space.high)
+            total = _rise(posterior, local, step, noise)[1] if total is None else total
             point = Point(place, posterior.from_total(total, place), gradient)
             return Finish(posterior, point, total, local, noise, stage, bool(converged))
-        place = np.clip(local.point + step, space.low, space.high)
         stage = stage._replace(
             place=place,
-            moves=_moves(posterior, local, place, cheap),
+            moves=_moves(posterior, local, place, cheap, reach),
+            reach=reach,
             spreads=list(posterior.spreads.values()),
             used=posterior.used,
             draws=draws,
@@ -256,8 +274,9 @@ def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, 
     objective, start = posterior.objective, np.clip(start, low, high)
     curvature, cheap = _curvature(posterior, local, 1.5 * _LONGEST_STEP), after_runs(objective, local.point)
     place = start + newton_step(start, curvature @ (start - local.point), curvature, low, high)[0]
+    reach = np.ones(local.moves.shape[1])
     for _ in range(_GROWTH):
-        local = measure(posterior, np.clip(place, low, high), _moves(posterior, local, place, cheap), noise, cheap)
+        local = measure(posterior, np.clip(place, low, high), _moves(posterior, local, place, cheap, reach), noise, cheap)
         total = totals(objective, local.here)[0]
         if not np.isfinite(total):
             break

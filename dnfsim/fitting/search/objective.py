@@ -20,11 +20,10 @@ from dnfsim.engine.backends import Backend
 from dnfsim.engine.chunks import RowProgram, Rows, stacked
 from dnfsim.engine.devices import Footprint, largest_chunk, on_cpu
 from dnfsim.engine.identity import Identity
-from dnfsim.engine.programs import call
-from dnfsim.fitting.data.design import Data, Design
+from dnfsim.fitting.data.design import Data
 from dnfsim.fitting.data.variation import Variation
 from dnfsim.fitting.free import LIKELIHOOD, Free, check_bounds
-from dnfsim.fitting.likelihoods.base import Terms
+from dnfsim.fitting.likelihoods.base import Observed, Terms
 from dnfsim.fitting.search.arrow import Layout
 from dnfsim.fitting.search.blocks import Loss, Predictor, sequence_footprint, terms_of
 from dnfsim.fitting.space import Space
@@ -69,7 +68,7 @@ def _value_and_gradient(loss: Any, row: tuple[jax.Array, ...]) -> tuple[jax.Arra
 def _predictions(predictor: Predictor, row: tuple[jax.Array, ...]) -> Any:
     """The mean over some draws, whose number needs no program of its own."""
     point, block, stream, first, count = row
-    one = functools.partial(predictor, point, block, stream)
+    one = jax.jit(functools.partial(predictor, point, block, stream))  # and so traced once
     if not predictor.noisy:
         return one(first)
 
@@ -80,14 +79,18 @@ def _predictions(predictor: Predictor, row: tuple[jax.Array, ...]) -> Any:
     return jax.lax.fori_loop(0, count, add, nothing)
 
 
-def _for_each(design: Design, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, *rest: Any) -> Any:
-    return design.each(method, values, predictions, cells, 0, *rest)
+def _simulated(shared: tuple[Any, ...], number: jax.Array) -> Observed:
+    design, method, values, predictions, cells, observed, key = shared
+    keys = jax.random.split(jax.random.fold_in(key, number), len(cells))
+    return design.each(lambda own, *rest: getattr(own, method)(*rest), values, predictions, cells, 0, observed, keys)
 
 
-def _mixed_terms(design: Design, values: Any, groups: Any, same: Any, mixtures: jax.Array, *responses: Any) -> Terms:
+def _mixed_terms(shared: tuple[Any, ...], row: tuple[Any, ...]) -> Terms:
+    (design, cells, observed), (values, groups, same, mixtures) = shared, row
+
     def one(shares: jax.Array) -> Terms:
         mixed = jax.tree.map(lambda own: (shares.reshape(-1, *(1,) * (own.ndim - 1)) * own).sum(0), groups)
-        return design.each(terms_of, values, eqx.combine(mixed, same), responses[0], 0, responses[1])
+        return design.each(terms_of, values, eqx.combine(mixed, same), cells, 0, observed)
 
     return jax.vmap(one)(mixtures)
 
@@ -113,7 +116,7 @@ class Objective:
     blocks: int = 1
     data: Data | None = None
     stream: int = 0
-    _programs: dict[Callable[..., Any], RowProgram] = dataclasses.field(default_factory=dict)
+    _programs: dict[Any, RowProgram] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of_own_loss(
@@ -265,24 +268,25 @@ class Objective:
         """How many runs of each cell that is."""
         return noise.groups * noise.draws * self.predictor.design.repeats
 
-    def each(self, method: Callable[..., Any], point: np.ndarray, predictions: Any, *rest: Any) -> Any:
-        """`method(likelihood, prediction, observed, *rest)` for each response."""
-        data = self.responses
-        arguments: Any = data.design, method, self.space.values(point), predictions, data.cells, data.observed, *rest
-        return call(_for_each, arguments, self.backend)[0]
+    def simulated(self, method: str, point: np.ndarray, predictions: Any, copies: int = 1, seed: int = 0) -> Observed:
+        """What the likelihood's method `draw` or `expect` gives, by copy and response."""
+        data, values = self.responses, self.space.values(point)
+        shared = data.design.scoring(), method, values, predictions, data.cells, data.observed, jax.random.key(seed)
+        return stacked(RowProgram(_simulated, shared, self.backend).chunks(np.asarray, copies, 1), copies)
 
     def terms(self, point: np.ndarray, groups: Any) -> Terms:
         """The terms of each response in float64: from all groups, and if there are several, from all but each."""
         (data, numbers), count = self.responses.distinct, _length(groups)
         mixtures = np.ones((1, 1)) if count == 1 else 1 - np.eye(count + 1, count, -1)
-        mixtures /= mixtures.sum(1, keepdims=True)
         # What depends only on a number that all groups share, such as the step, is then worked out once.
         same, groups = eqx.partition(groups, lambda own: count > 1 and own.ndim == 2 and bool((own == own[0]).all()))
-        values, same = self.space.values(point), jax.tree.map(operator.itemgetter(0), same)
-        arguments: Any = data.design, values, groups, same, mixtures, data.cells, data.observed
-        return Terms(
-            *(array.astype(np.float64)[:, numbers] for array in call(_mixed_terms, arguments, self.backend)[0])
-        )
+        same, mixtures = jax.tree.map(operator.itemgetter(0), same), mixtures / mixtures.sum(1, keepdims=True)
+        row = jax.tree.map(lambda own: np.asarray(own)[None], (self.space.values(point), groups, same, mixtures))
+        if (kind := (count, jax.tree.structure(row))) not in self._programs:
+            shared = data.design.scoring(), data.cells, data.observed
+            self._programs[kind] = RowProgram(_mixed_terms, shared, self.backend)
+        (terms,) = self._programs[kind].chunks(lambda _: row, 1, 1)
+        return Terms(*(array[0].astype(np.float64)[:, numbers] for array in terms))
 
 
 def _length(arrays: Any) -> int:

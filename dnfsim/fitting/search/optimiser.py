@@ -18,7 +18,7 @@ ValuesAndGradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _ADAM = optax.scale_by_adam(b2=0.95, eps=1e-20)  # a short memory gets over the huge gradient of a cliff
 _adam_direction = jax.jit(_ADAM.update)
 _CANDIDATES = 4  # for each start
-_CORNERS = 4  # how often a step may meet new bounds
+_CORNERS = 8  # how often a step may meet new bounds
 _STEEPEST = 5.0  # times the gradient before
 
 
@@ -165,17 +165,19 @@ def newton_step(
     place: np.ndarray, gradient: np.ndarray, curvature: Arrow, low: np.ndarray, high: np.ndarray, damping: float = 0.0
 ) -> tuple[np.ndarray, Inverse]:
     """Towards the minimum of a quadratic within a box; and the inverse over the coordinates that no bound holds."""
-    held = (low == high) | ((place <= low) & (gradient >= 0)) | ((place >= high) & (gradient <= 0))
-    step = np.zeros_like(place)
+    step, lowest, highest = np.zeros_like(place), low - place, high - place
     for _ in range(_CORNERS):
+        slope = gradient + curvature @ step
+        held = (low == high) | ((step <= lowest) & (slope >= 0)) | ((step >= highest) & (slope <= 0))
         inverse = Inverse(curvature, ~held, damping)
-        step -= inverse @ (gradient + curvature @ step)
-        beyond = (place + step < low) | (place + step > high)
-        if not (beyond & ~held).any():
-            break
-        # The others then make the best of where these have stopped.
-        held |= beyond
-        step = np.where(held, np.clip(place + step, low, high) - place, 0.0)
+        more = -(inverse @ slope)
+        beyond = (step + more < lowest) | (step + more > highest)
+        if not beyond.any():
+            return step + more, inverse
+        # Go some of the way, along the walls that it meets, and plan again from there.
+        shares = (np.where(more > 0, highest, lowest) - step)[beyond] / more[beyond]
+        tries = [np.clip(step + share * more, lowest, highest) for share in (1, 0.5, shares[shares > 0].min(initial=1) + 1e-9)]
+        step = min([step, *tries], key=lambda own: own @ (gradient + curvature @ own / 2))
     return step, inverse
 
 

@@ -15,7 +15,7 @@ from dnfsim.engine.backends import Choice
 from dnfsim.engine.chunks import progress_bar
 from dnfsim.fitting.data.trials import Trials
 from dnfsim.fitting.fit import objective_for
-from dnfsim.fitting.likelihoods.base import Observed, Scoring, Statistic, expectation
+from dnfsim.fitting.likelihoods.base import Observed, Statistic
 from dnfsim.fitting.result import Fit
 from dnfsim.fitting.search.minimise import Settings, solve
 from dnfsim.fitting.search.objective import STREAMS_APART, Noise
@@ -24,10 +24,6 @@ from dnfsim.fitting.summary import report
 _SIMULATED_RESPONSES = 200_000
 _MOST_VALUES = 50
 _TRUE_RUNS = 20  # for each response, so that simulated data are as good as from runs of their own
-
-
-def _draw(likelihood: Scoring, *arguments: Any) -> Observed:
-    return likelihood.draw(*arguments)
 
 
 def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFrame:
@@ -55,10 +51,7 @@ def predictions(result: Fit, by: Sequence[str] | str | None = None) -> pd.DataFr
             labels[name] = labels[name].groupby(eighths).transform("mean")
     predicted = objective.predict(best.place, solution.fresh_noise)
     copies = int(np.clip(_SIMULATED_RESPONSES // len(data.cells), 1, 200))
-    keys = jax.random.split(jax.random.key(0), (copies, len(data.cells)))
-    simulated = jax.tree.map(
-        lambda *each: np.stack(each), *(objective.each(expectation, best.place, predicted, own) for own in keys)
-    )
+    simulated = objective.simulated("expect", best.place, predicted, copies)
 
     def described(observed: Observed, frequencies: np.ndarray, name: str) -> pd.DataFrame:
         rows = pd.DataFrame(data.design.likelihood.statistics(observed, frequencies), columns=Statistic._fields)
@@ -133,8 +126,8 @@ def recover(
                     true[slot.places] = np.mean(truth[slot.path])
             place, stream = (true - space.origin) / space.scale, number * STREAMS_APART
             predicted = objective.predict(place, Noise(stream - 1, 1, draws))
-            keys = jax.random.split(jax.random.fold_in(jax.random.key(how.seed), number), len(each))
-            simulated = dataclasses.replace(data, observed=observed | objective.each(_draw, place, predicted, keys))
+            drawn = objective.simulated("draw", place, predicted, seed=int(rng.integers(2**31)))
+            simulated = dataclasses.replace(data, observed=observed | {name: own[0] for name, own in drawn.items()})
             blind = objective.with_data(simulated, stream).starting_at(midway)
             result = report(solve(blind, dataclasses.replace(how, seed=how.seed + number), None, False), how)
             table = result.table.reset_index().assign(true=true[: len(result.table)], **{"data set": number})

@@ -60,15 +60,18 @@ def standard_errors(posterior: Posterior, local: Local, remarks: list[str]) -> E
         widening = np.sqrt(1 + simulating / np.where(sampling > 0, sampling, 1))
     remarks = [remark or found.get(place, "") for place, remark in enumerate(remarks)]
     sound = np.array([not remark for remark in remarks], bool)
-    return Errors(np.where(sound, np.sqrt(variances), np.nan), remarks, widening[sound].max(initial=1.0))
+    return Errors(np.where(sound, np.sqrt(variances), np.nan), remarks, float(widening[sound].max(initial=1.0)))
 
 
 def _unconfirmed(local: Local, curvature: Arrow) -> np.ndarray:
-    """The variance to add where the loss itself rose clearly less than the information promised."""
+    """The variance to add where the loss itself rose clearly less than the information promised.
+
+    That happens where the responses scatter more than the model's do. This is the sandwich estimate, move by move.
+    """
     added, bends = np.zeros(len(local.point)), local.rises.sum(1)
     doubts = np.linalg.norm(scatter(bends), axis=0)
     for ahead, back, bend, doubt in zip(*local.moves, unbiased(bends), doubts, strict=True):
         promised, whole = ahead @ (local.information @ ahead), ahead @ (curvature @ ahead)
         if np.allclose(ahead, -back) and whole > 0 and bend + 2 * doubt < 0.8 * promised:
-            added += ahead**2 * (1 / max(whole - promised + bend + doubt, whole / 25) - 1 / whole)
+            added += ahead**2 * (whole / max(whole - promised + bend + doubt, whole / 10) ** 2 - 1 / whole)
     return added
