@@ -67,7 +67,7 @@ def decision_field() -> dnf.Network:
     )
 
 
-def decision_trials(trials: int, repeats: int) -> dnf.Trials:
+def decision_trials(trials: int, repeats: int | None) -> dnf.Trials:
     """Evidence for either side at two strengths of the targets, with a deadline. The responses are placeholders."""
     cells = pd.DataFrame({"coherence": [-0.8, 0.3, -0.3, 0.8], "salience": [0.9, 0.9, 2.0, 2.0]})
     table = cells.assign(response="left", rt=500.0, trials=trials // len(cells))

@@ -175,14 +175,26 @@ _many = functools.partial(click.option, multiple=True)
 @_model
 @_classes
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
-@_many("--free", required=True, metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
+@_many("--free", metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
 @_many("--by", metavar="PATH=COL", help="Give a free parameter a value for each label in a column.")
 @_many("--pool", metavar="PATH=COL", help="The same, with the values drawn towards their mean.")
+@_many("--within", metavar="PATH=COL", help="For pooled values: their groups, whose differences get intervals.")
+@_many("--linear", metavar="PATH=COL,...", help="Make a free parameter a linear function of columns.")
 @_many("--prior", metavar="PATH=MEAN,SD", help="A normal prior.")
 @_set
-@_many("--condition", metavar="PATH=COL", help="A column that sets a parameter or stimulus in each row.")
-@click.option("--time", metavar="COL", help="Time courses: the column of times, in the model's time.")
+@_many("--condition", metavar="PATH=COL,...", help="A column that sets a parameter in each row, or one per element.")
+@click.option("--items", type=click.Path(exists=True, dir_okay=False), help="A table of items, with paths as columns.")
+@click.option("--time", metavar="COL", help="Time courses and fixations: the column of times.")
 @_many("--observe", metavar="COL=max:NAME", help="Time courses: a column, and what to compare it with.")
+@click.option("--picture", metavar="COL", help="Fixations in a long table: the column that names the picture.")
+@click.option("--looks", metavar="COL", help="Its proportions or counts. Without it, a row is one sample.")
+@click.option("--total", metavar="N|COL", help="Fixations: the trials behind each, for binomial errors.")
+@click.option("--since", metavar="COL", help="Fixations: the word's onset, if --time counts from something else.")
+@click.option("--report", metavar="COL", help="Reports on a line or a ring: their column.")
+@click.option("--position", metavar="NAME", help="Reports: the field whose peak is reported.")
+@click.option("--target", metavar="COL", help="Reports: what should have been reported.")
+@_many("--non-target", metavar="COL", help="Reports: another item, for swaps.")
+@click.option("--relative", is_flag=True, help="Reports: the model has every item at 0.")
 @click.option("--response", metavar="COL", help="Choices: the column of responses.")
 @_many("--counts", metavar="LABEL=COL", help="Counts: a response, and the column that counts it.")
 @_many("--activation", metavar="[LABEL=]NAME", help="A signal with named units, or one for each response.")
@@ -191,22 +203,31 @@ _many = functools.partial(click.option, multiple=True)
 @click.option("--threshold", type=float, help="Reaction times: the activation at which the model responds.")
 @click.option("--rt-unit", type=click.Choice(["ms", "s"]), help="The unit of --rt and --deadline; default ms.")
 @click.option("--deadline", metavar="TIME|COL", help="Trials with no response by then are censored.")
+@_many("--withheld", metavar="LABEL", help="Go/no-go: an option that ends a trial with no response. '' is none.")
+@click.option("--otherwise", metavar="LABEL", help="The response if nothing has crossed after likelihood.wait.")
 @click.option("--count", metavar="COL", help="How many trials each row stands for.")
 @click.option("--participant", metavar="COL", help="For a model with a memory: whose trials run in order.")
 @click.option("--afresh", is_flag=True, help="For a model with a memory: start every trial without it.")
 @click.option("--duration", type=float, help="The length of a run, in the model's time. Choices need it.")
 @_dt
-@click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each condition; 500 if it is noisy.")
+@click.option(
+    "--repeats", type=click.IntRange(1), metavar="R", help="Noisy runs of each condition; by default, enough."
+)
 @click.option("--starts", type=click.IntRange(1), default=8, show_default=True, help="Points to start from.")
 @click.option("--evaluations", type=click.IntRange(1), default=300, show_default=True, help="The search's steps.")
 @_written("--checkpoint", help="A .npz file that lets the same command resume.")
 @click.option("--profile", is_flag=True, help="Also work out profile-likelihood intervals.")
 @_written("--out", help="A .dnf file for the result, which then serves as a MODEL too.")
-@_written("--plot", help="A .png file for the data beside the model.")
+@_written("--estimates", help="A .csv file with a row for each estimate.")
+@_written("--predictions", "predicted", help="A .csv file for the data beside the model.")
+@_written("--plot", help="A .png file for the same.")
+@_many("--split", metavar="COL", help="Split those two by this column, in place of the conditions.")
 @_distributed
 @_backend
 def fit(**options: Any) -> Report:
-    """Fit MODEL to the time courses, choices, counts or reaction times in TABLE.
+    """Fit MODEL to the time courses, fixations, choices, reports or reaction times in TABLE.
+
+    With nothing --free, it is scored as it is.
 
     \b
     Examples:

@@ -92,6 +92,18 @@ SOURCES = {
         },
         lambda path: pd.read_csv(path, index_col=0).reset_index(drop=True),
     ),
+    "clayards2008": Source(
+        "hlplab/MechanismsOfAdaptiveSpeechPerception/b2b403c965d7885c97ea555702ecf5155f0b872c/data/"
+        "Clayards-Tanenhaus-Aslin-Jacobs-2008",
+        {"cognition_trialbytrial_resp.txt": "7688804cb7e694e905f6feb9b302e4e2a6410fc5db314dbded1bf7c11d8db8a3"},
+        lambda path: pd.read_csv(path, sep="\t"),
+    ),
+    "mirman2011": Source(
+        "dmirman/gazer/4de021468ec5b4ae1c2e8fc4baf01d4b2ed13fa9/data",
+        {"CohortRhyme.csv": None},
+        pd.read_csv,
+        "load CohortRhyme.rda in R, and write it with write.csv(row.names = FALSE)",
+    ),
     "bays2009": Source(
         "JimGrange/mixtur/299bd2cd548230b43f98d32ed7248b944dbac608/data",
         {"bays2009_full.csv": None},

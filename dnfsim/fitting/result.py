@@ -139,7 +139,7 @@ class Fit:
             lines.append(f"{counts}; AIC {self.aic:.1f}, BIC {self.bic:.1f}")
         table = self.table
         # Of a long list, each path shows its first few, and the first few with each remark.
-        kinds = table.index.str.replace(r"\[.*?]|\(.*", "", regex=True) if len(table) else []
+        kinds = table.index.astype(str).str.replace(r"\[.*?]|\(.*", "", regex=True)
         places = table.groupby([kinds, table["remark"], self.columns.get("by", kinds)]).cumcount()
         shown = table[places < (_MOST_LINES if len(table) <= _MOST_LINES else _MOST_LABELS)]
         width = max(map(len, shown.index), default=0)

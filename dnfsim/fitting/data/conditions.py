@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dnfsim.core import paths
 from dnfsim.core.errors import DataError, ModelError, advice, suggestion
@@ -82,8 +81,9 @@ def item_sets(items: Any, table: Table, model: Model) -> tuple[dict[str, Any], n
     columns = [name for name in columns if name.partition("[")[0] not in known]
     if not columns:
         return dict(items), None, [], count
-    sets = pd.DataFrame({name: list(map(str, items[name])) for name in columns}).groupby(columns).indices
-    sets = {key if isinstance(key, tuple) else (key,): own for key, own in sets.items()}
+    sets: dict[tuple[str, ...], list[int]] = {}
+    for item, key in enumerate(zip(*(map(str, items[name]) for name in columns), strict=True)):
+        sets.setdefault(key, []).append(item)
     order, sizes = np.concatenate(list(sets.values())), [len(own) for own in sets.values()]
     places = dict(zip(sets, zip(np.cumsum([0, *sizes]), sizes, strict=False), strict=True))
     keys = list(zip(*map(table.labels, columns), strict=True))

@@ -105,7 +105,8 @@ class Design(eqx.Module):
     def scoring(self) -> "Design":
         """With only what `each` needs, which spares looking through the model."""
         conditions = {path: own for path, own in self.cells.conditions.items() if path.startswith(LIKELIHOOD)}
-        return dataclasses.replace(self, batch=None, items={}, cells=dataclasses.replace(self.cells, conditions=conditions))
+        cells = dataclasses.replace(self.cells, conditions=conditions)
+        return dataclasses.replace(self, batch=None, items={}, cells=cells)  # type: ignore[arg-type]
 
     def each(
         self, method: Callable[..., Any], values: Any, predictions: Any, cells: Any, first: Any, *rest: Any

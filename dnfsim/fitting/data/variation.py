@@ -31,7 +31,8 @@ class Variation(NamedTuple):
 
 def variation_in(table: Table, path: str, free: Free) -> Variation:
     """For one free parameter."""
-    slopes, centres = {}, []
+    slopes: dict[str, np.ndarray] = {}
+    centres = []
     for column in as_names(free.linear):
         if table.name(column) in table.numeric_columns():
             values = table.complete_numbers(column, f"{path} depends on it")

@@ -49,7 +49,7 @@ class Terms(NamedTuple):
         expected: The weights that the model expects, where they are known. They give better standard errors.
     """
 
-    values: jax.Array
+    values: Any
     weights: Any = 1.0
     expected: Any = None
 

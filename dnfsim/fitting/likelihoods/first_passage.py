@@ -63,7 +63,7 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
 
 
 def _with_smooth_tail(masses: jax.Array) -> jax.Array:
-    """Few runs are slow, and yet each slow trial counts in full. So late times share their probability, by diffusion."""
+    """Few runs are slow, and yet each slow trial counts in full. So late times share their probability."""
     steps, total = np.arange(len(masses)), masses.sum(1)
     beyond = jax.nn.relu(steps[1:] - (steps * total).sum() / (total.sum() + _NO_NOISE)) * (steps[1:] < len(steps) - 2)
     rates = jnp.minimum((_TAIL * beyond) ** 2 / (2 * _PASSES), 0.35)[:, None]

@@ -159,7 +159,7 @@ class Fixations(TimeCourses):
             pd.DataFrame(own).groupby([cells, observed["time"]]).sum()
             for own in (weights * (observed["values"] - predicted), weights * variances)
         )
-        residuals = sums / np.sqrt(sizes.where(sizes > 0))
+        residuals = sums / sizes.where(sizes > 0) ** 0.5
         variance = np.nanmean(residuals**2)
         likeness = np.nansum(residuals * residuals.groupby(level=0).shift()) / (np.nansum(residuals**2) + 1e-300)
         return max(1.0, (1 if self.squares else variance) * (1 + likeness) / (1 - likeness))

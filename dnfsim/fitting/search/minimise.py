@@ -102,7 +102,7 @@ def _shows_noise(objective: Objective, points: list[Point]) -> bool:
     """Whether two draws of the noise predict anything else, at any of the points."""
     for point in points if objective.responses.noisy else []:
         (predictions,) = objective.predictions(point.place[None], Noise(groups=2))
-        if not all(np.array_equal(*leaf, equal_nan=True) for leaf in jax.tree.leaves(predictions)):
+        if not all(np.array_equal(leaf[0], leaf[1], equal_nan=True) for leaf in jax.tree.leaves(predictions)):
             return True
     return False
 

@@ -73,6 +73,9 @@ class _Plan(NamedTuple):
     gain: float
     luck: float
     error: float
+    inverse: Inverse
+    low: np.ndarray
+    high: np.ndarray
 
 
 def after_runs(objective: Objective, place: np.ndarray) -> np.ndarray:
@@ -146,47 +149,64 @@ def _plan(posterior: Posterior, local: Local, gradient: np.ndarray, low: np.ndar
     errors = [np.sqrt(own.mean()) for name, own in shares.items() if name not in implied]
     if not errors:  # only the loss is asked for
         errors.append(np.linalg.norm(scatter(local.nats(local.here))) / 2)
-    return _Plan(step, -step @ (whole + curvature @ step / 2), np.sum(shifts * noises) / 2, max(errors))
+    return _Plan(
+        step, -step @ (whole + curvature @ step / 2), np.sum(shifts * noises) / 2, max(errors), inverse, low, high
+    )
 
 
-def _rise(posterior: Posterior, local: Local, step: np.ndarray, noise: Noise) -> tuple[np.ndarray, float]:
-    """How much a step raises the loss with its penalty, in nats; and the objective's value there."""
-    objective, places = local.objective, np.array([local.point, local.point + step])
-    terms = objective.terms(places[1], *objective.predictions(places[1:], noise))
-    return local.nats(terms) - local.nats(local.here) + np.diff(posterior.penalty(places)[0]), totals(objective, terms)[
-        0
-    ]
+class _Try(NamedTuple):
+    """A step; how much it raises the loss with its penalty, in nats; and the objective's value there, if known."""
+
+    step: np.ndarray
+    rise: np.ndarray
+    total: float | None = None
 
 
-def _checked(posterior: Posterior, local: Local, plan: _Plan, noise: Noise) -> tuple[np.ndarray, float, bool]:
-    """As much of a short step as the loss itself allows; the objective's value there; and whether little is left."""
+def _tried(posterior: Posterior, local: Local, plan: _Plan, factor: float, noise: Noise) -> _Try:
+    """A multiple of the planned step. If that leaves a bending valley, a second step goes back down its side."""
+    objective, found = local.objective, []
+    step = factor * plan.step
+    for _ in range(2):
+        places = np.array([local.point, np.clip(local.point + step, plan.low, plan.high)])
+        step, terms = places[1] - places[0], objective.terms(places[1], *objective.predictions(places[1:], noise))
+        rise = local.nats(terms) - local.nats(local.here) + np.diff(posterior.penalty(places)[0])
+        found.append(_Try(step, rise, totals(objective, terms)[0]))
+        if not np.isfinite(rise).all():
+            break
+        astray = local.along_slopes(terms.values[0] - local.here.values[0]) - local.apparent_information @ step
+        back = plan.inverse @ astray
+        if back @ astray < 0.2:
+            break
+        step = step - back
+    return min(found, key=lambda own: own.rise[0])
+
+
+def _checked(posterior: Posterior, local: Local, plan: _Plan, noise: Noise) -> tuple[_Try, bool]:
+    """As much of a short step as the loss itself allows, and whether little can be left after it."""
     for factor in (1, 0.4, 0.15):
-        rise, total = _rise(posterior, local, factor * plan.step, noise)
-        if np.isfinite(total) and unbiased(rise) < 0.1 + min(np.linalg.norm(scatter(rise)), 2 * plan.luck):
-            return factor * plan.step, total, factor == 1 or unbiased(rise) > -0.1
-    return 0 * plan.step, totals(local.objective, local.here)[0], True
+        found = _tried(posterior, local, plan, factor, noise)
+        if np.isfinite(found.rise).all():
+            gain, doubt = -float(unbiased(found.rise)), min(float(np.linalg.norm(scatter(found.rise))), 2 * plan.luck)
+            if gain > -0.1 - doubt:
+                return found, gain < 0.1 or (factor == 1 and gain < 1.5 * plan.gain + 0.1 + doubt)
+    return _Try(0 * plan.step, 0 * found.rise, totals(local.objective, local.here)[0]), True
 
 
-def _downhill(posterior: Posterior, local: Local, noise: Noise, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+def _downhill(posterior: Posterior, local: Local, noise: Noise) -> _Try | None:
     """The best of some steps along the planned one, and of those that were measured; if it gains anything."""
-    step = _plan(posterior, local, local.gradients[0], low, high).step
-
-    def tried(factor: float) -> tuple[float, np.ndarray]:
-        own = np.clip(local.point + factor * step, low, high) - local.point
-        return _rise(posterior, local, own, noise)[0][0], own
-
-    best = tried(1.0)
-    for factor in (2, 4, 8, 16) if best[0] < 0 else (0.4, 0.15, 0.05):
-        found = tried(factor)
-        if best[0] < 0 and not found[0] < best[0]:
+    space = local.objective.space
+    plan = _plan(posterior, local, local.gradients[0], space.low, space.high)
+    best = _tried(posterior, local, plan, 1, noise)
+    for factor in (2, 4, 8, 16) if best.rise[0] < -0.7 * plan.gain else (0.4, 0.15, 0.05):
+        found = _tried(posterior, local, plan, factor, noise)
+        if best.rise[0] < 0 and not found.rise[0] < best.rise[0]:
             break
         best = found
-    moves = local.moves.reshape(-1, len(step))
+    moves = local.moves.reshape(-1, len(plan.step))
     costs = posterior.penalty(np.vstack([local.point, local.point + moves]))[0]
-    rise, step = min(
-        [best, *zip(local.rises[0].ravel() + costs[1:] - costs[0], moves, strict=True)], key=lambda o: o[0]
-    )
-    return step if rise < -0.3 else None
+    rises = local.rises[0].ravel() + costs[1:] - costs[0]
+    best = min([best, *map(_Try, moves, rises[:, None])], key=lambda own: own.rise[0])
+    return best if best.rise[0] < -0.3 else None
 
 
 def _wanted_draws(objective: Objective, stage: Stage, error: float, cheap: np.ndarray) -> int:
@@ -215,7 +235,14 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
     ]
     place = places[np.argmin(values)]
     cheap, steps = after_runs(objective, place), _FIRST_STEP * _widths(objective, place) * directions(objective)
-    first = Stage(place, np.array([steps, -steps]), np.ones(len(steps)), list(posterior.spreads.values()), posterior.used, place != place)
+    first = Stage(
+        place,
+        np.array([steps, -steps]),
+        np.ones(len(steps)),
+        list(posterior.spreads.values()),
+        posterior.used,
+        place != place,
+    )
     stage = Stage(**file.stage) if file.stage else first
     while True:
         file.keep(stage._asdict())
@@ -237,24 +264,28 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
             posterior = posterior.with_likeliest_spreads(local.point, slope, local.information)
         plan = _plan(posterior, local, gradient, space.low, space.high)
         near, stalled = plan.gain < 0.5 + 0.1 * len(place) + 3 * plan.luck, False
-        whole = True
         if near:
-            step, total, whole = _checked(posterior, local, plan, noise)
-        elif (found := _downhill(posterior, local, noise, space.low, space.high)) is not None:
-            step, total = found, None
+            taken, whole = _checked(posterior, local, plan, noise)
+        elif (downhill := _downhill(posterior, local, noise)) is not None:
+            taken, whole = downhill, False
         else:  # the loss itself has the last word, where the slopes promise little more
             near, stalled = plan.gain < 3 + 0.3 * len(place) + 5 * plan.luck, True
+            taken, whole = _Try(step, step, total), True
         over = _overreach(local) if stage.turn else np.ones(len(steps))
         reach, sound = np.minimum(stage.reach * np.clip((1.5 / over) ** (1 / 3), 0.3, 1.3), 1), np.all(over < 3)
         draws = _wanted_draws(objective, stage, plan.error, cheap) if near or (stalled and sound) else stage.draws
         converged = near and whole and sound and draws == stage.draws and stage.turn > 0
         converged &= stage.was_near or not posterior.estimated_spreads
-        spent, stalls = stage.spent + (draws == stage.draws), (stage.stalls + 1) * (stalled and sound and draws == stage.draws)
-        place = np.clip(local.point + step, space.low, space.high)
+        spent, stalls = (
+            stage.spent + (draws == stage.draws),
+            (stage.stalls + 1) * (stalled and sound and draws == stage.draws),
+        )
+        place = np.clip(local.point + taken.step, space.low, space.high)
         if converged or spent > rounds or stalls > 2:
-            total = _rise(posterior, local, step, noise)[1] if total is None else total
-            point = Point(place, posterior.from_total(total, place), gradient)
-            return Finish(posterior, point, total, local, noise, stage, bool(converged))
+            if (there := taken.total) is None:
+                there = totals(objective, objective.terms(place, *objective.predictions(place[None], noise)))[0]
+            point = Point(place, posterior.from_total(there, place), gradient)
+            return Finish(posterior, point, there, local, noise, stage, bool(converged))
         stage = stage._replace(
             place=place,
             moves=_moves(posterior, local, place, cheap, reach),
@@ -276,17 +307,16 @@ def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, 
     place = start + newton_step(start, curvature @ (start - local.point), curvature, low, high)[0]
     reach = np.ones(local.moves.shape[1])
     for _ in range(_GROWTH):
-        local = measure(posterior, np.clip(place, low, high), _moves(posterior, local, place, cheap, reach), noise, cheap)
+        local = measure(
+            posterior, np.clip(place, low, high), _moves(posterior, local, place, cheap, reach), noise, cheap
+        )
         total = totals(objective, local.here)[0]
         if not np.isfinite(total):
             break
         plan = _plan(posterior, local, local.gradients[0], low, high)
-        for factor in (1, 0.3):
-            rise, there = _rise(posterior, local, factor * plan.step, noise)
-            if rise[0] < 0:
-                place, total = local.point + factor * plan.step, there
-                break
-        if not rise[0] < -0.5:
+        taken, whole = _checked(posterior, local, plan, noise)
+        place, total = local.point + taken.step, taken.total
+        if whole and plan.gain < 0.5 + 3 * plan.luck:
             break
     return Point(place, posterior.from_total(total, place), np.zeros_like(place))
 

@@ -156,7 +156,7 @@ class Objective:
         if not self.space.slots:
             program, rows = self._program(_predictions), self._draws(self.space.start[None], Noise())
         else:
-            program, rows = self._program(_value_and_gradient), self._rows(self.space.start[None], 0)
+            program, rows = self._program(_value_and_gradient), self._rows(self.space.start[None])
         program.chunk_size(rows, 1, Footprint(1, 1))
         return program.backend
 
@@ -166,7 +166,7 @@ class Objective:
         if data is not None:
             data = data.repeated(self.predictor.design.repeats)
             loss = Loss.of(data, Predictor(data.design, self.space, data.design.shape[0], data.noisy))
-        return RowProgram(_value, loss, self.backend).identity(self._rows(self.space.start[None], 0))
+        return RowProgram(_value, loss, self.backend).identity(self._rows(self.space.start[None]))
 
     @property
     def responses(self) -> Data:
@@ -226,18 +226,17 @@ class Objective:
         block = sequence_footprint(self.loss.predictor.design).times(self.loss.predictor.size)
         return _TOGETHER if largest_chunk(block, False) >= _TOGETHER else 1
 
-    def _rows(self, points: np.ndarray, stream: int) -> Rows:
-        streams = np.int32(self.stream + stream)
+    def _rows(self, points: np.ndarray) -> Rows:
         return lambda row: (
             points[row // self.blocks],
             (row % self.blocks).astype(np.int32),
-            np.full(len(row), streams),
+            np.full(len(row), self.stream, np.int32),
         )
 
-    def __call__(self, points: np.ndarray, stream: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss and its gradient at each point."""
         count, program = len(points) * self.blocks, self._program(_value_and_gradient)
-        results = stacked(program.chunks(self._rows(points, stream), count, self._together(len(points))), count)
+        results = stacked(program.chunks(self._rows(points), count, self._together(len(points))), count)
         values, gradients = (own.reshape(len(points), self.blocks, *own.shape[1:]) for own in results)
         return values.sum(1, dtype=np.float64), gradients.sum(1, dtype=np.float64)
 

@@ -176,7 +176,10 @@ def newton_step(
             return step + more, inverse
         # Go some of the way, along the walls that it meets, and plan again from there.
         shares = (np.where(more > 0, highest, lowest) - step)[beyond] / more[beyond]
-        tries = [np.clip(step + share * more, lowest, highest) for share in (1, 0.5, shares[shares > 0].min(initial=1) + 1e-9)]
+        tries = [
+            np.clip(step + share * more, lowest, highest)
+            for share in (1, 0.5, shares[shares > 0].min(initial=1) + 1e-9)
+        ]
         step = min([step, *tries], key=lambda own: own @ (gradient + curvature @ own / 2))
     return step, inverse
 

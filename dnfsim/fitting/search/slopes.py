@@ -83,8 +83,15 @@ class Local:
     def gradients(self) -> np.ndarray:
         """The gradient."""
         weights = self.here.weights * (self.here.values / self.variance if self.objective.squares else -1)
+        return self._weighted_slopes(weights)
+
+    def along_slopes(self, changes: np.ndarray) -> np.ndarray:
+        """What some changes of the terms would add to the gradient. For those of a short step, information times it."""
+        return self._weighted_slopes(changes[None] * self.here.expected[:1] / self.variance)[0]
+
+    def _weighted_slopes(self, weights: np.ndarray) -> np.ndarray:
         found = np.zeros((len(weights), len(self.point)))
-        by_block = self._summed(np.einsum("grt,grtd->rdg", weights, self.slopes))
+        by_block = self._summed(np.einsum("grt,grtd->rdg", weights, self.slopes[: len(weights)]))
         np.add.at(found.T, _seen(self.objective), by_block)
         return found
 

@@ -36,7 +36,7 @@ def standard_errors(posterior: Posterior, local: Local, remarks: list[str]) -> E
     apparent = Inverse(local.apparent_information + penalty, free, least=least)
     least_variances = apparent.entries().diagonal()
     is_open = free & (~apparent.moving | (np.sqrt(least_variances) > (space.high - space.low) / (1 + noisy)))
-    found = dict.fromkeys(np.flatnonzero(is_open), UNDETERMINED)
+    found: dict[Any, str] = dict.fromkeys(np.flatnonzero(is_open), UNDETERMINED)
 
     # Coordinates that share a flat direction can stand in for each other.
     tangles, names = apparent.flat(), space.names()
