@@ -43,12 +43,18 @@ class ThresholdTime(Recorder):
     between_steps: bool = eqx.field(static=True, default=True, kw_only=True)
     takes_any_times: ClassVar[bool] = True
 
+    @property
+    def _name(self) -> str:
+        return self.probe.name if isinstance(self.probe, Signal) else ""
+
     def look(self, view: View) -> jax.Array:
         """The value; and with white noise, how far that moves it, and a uniform number."""
         value = self.probe(view)
         if not self.between_steps or (noise := view.jitter(self.probe)) is None:
             return value[None]
-        chance = uniform(jax.random.fold_in(noise[1], name_number("bridge")), value.size).reshape(value.shape)
+        chance = uniform(jax.random.fold_in(noise[1], name_number(f"bridge {self._name}")), value.size).reshape(
+            value.shape
+        )
         return jnp.stack([value, noise[0], chance])
 
     def start(self, value: jax.Array, time: jax.Array) -> Any:
@@ -57,7 +63,7 @@ class ThresholdTime(Recorder):
 
     def update(self, memory: Any, value: jax.Array, time: jax.Array, step: jax.Array) -> Any:
         (crossing, before, then, noise), now = memory, value[0]
-        threshold = threshold_for(self.probe.name if isinstance(self.probe, Signal) else "", self.threshold)
+        threshold = threshold_for(self._name, self.threshold)
         # A function may rest at 0 exactly, as one that says yes or no does.
         passing = self.threshold is None and isinstance(self.probe, Function | TracedFunction)
         reached = now > threshold if passing else now >= threshold

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -113,8 +114,11 @@ class Design(eqx.Module):
     ) -> Any:
         """`method(likelihood, prediction, *rest)` for each response. The predictions begin at the cell `first`."""
 
+        numbers = jnp.minimum(first + jnp.arange(len(jax.tree.leaves(predictions)[0])), math.prod(self.shape) - 1)
+        prepared = jax.vmap(lambda cell, own: self.own(values, cell)[1].prepared(own))(numbers, predictions)
+
         def one(cell: jax.Array, *rest: Any) -> Any:
-            return method(self.own(values, cell)[1], jax.tree.map(lambda v: v[cell - first], predictions), *rest)
+            return method(self.own(values, cell)[1], jax.tree.map(lambda v: v[cell - first], prepared), *rest)
 
         return jax.vmap(one)(cells, *rest)
 

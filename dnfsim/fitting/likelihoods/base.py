@@ -78,6 +78,10 @@ class Scoring(eqx.Module):
     def predict(self, runs: Run) -> Any:
         """Arrays that sum up one condition's runs, which come first. They must be means over those runs."""
 
+    def prepared(self, prediction: Any) -> Any:
+        """What `terms`, `draw` and `expect` are given as the prediction. It is worked out once for a condition."""
+        return prediction
+
     @abc.abstractmethod
     def terms(self, prediction: Any, observed: Observed) -> Terms:
         """The terms for one response."""

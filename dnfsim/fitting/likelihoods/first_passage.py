@@ -51,8 +51,9 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
         before, after = _rounded(first, jnp.pi * soft), _rounded(second, jnp.pi * soft)
         crosses = share * jnp.exp(-before * after / (sd**2 / 2 + before * soft))
         still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
-        responds = crosses * ((waiting - still_waiting) / (crosses.sum(0) + _NO_NOISE))[None]
         late = share_before_crossing(jax.nn.relu(first), jnp.abs(second), sd)
+        wins = _first(crosses, late) if len(crosses) > 1 else crosses
+        responds = wins * ((waiting - still_waiting) / (wins.sum(0) + _NO_NOISE))[None]
         # A quadratic spline shares the crossing between three times, with the same variance wherever it falls.
         masses = responds[None] * jnp.stack([(1 - late) ** 2 / 2, 0.5 + late * (1 - late), late**2 / 2])
         return still_waiting, (masses if outcomes is None else masses.sum(1, keepdims=True) * outcomes[None]).mean(-1)
@@ -60,6 +61,14 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
     steps = gaps[:-1], gaps[1:], jnp.sqrt(white), softness, counted, None if shares is None else shares[1:]
     _, parts = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), jnp.ones(gaps.shape[-1]), steps)
     return _with_smooth_tail(sum((jnp.pad(parts[:, i], [(i, 2 - i), (0, 0)]) for i in range(3)), jnp.zeros(()))).T
+
+
+def _first(crosses: jax.Array, late: jax.Array) -> jax.Array:
+    """The probability of crossing in a step, and sooner than any rival that does so too; for two, or in proportion."""
+    early = (1.15 - late) ** 8  # a tenth of a step ahead makes it about three to one
+    rivals, theirs = (jax.nn.relu(own.sum(0, keepdims=True) - own) for own in (crosses, crosses * early))
+    contested = jnp.minimum(rivals, 1)
+    return crosses * (1 - contested * theirs / (contested * early + theirs + _NO_NOISE))
 
 
 def _with_smooth_tail(masses: jax.Array) -> jax.Array:

@@ -23,7 +23,7 @@ from dnfsim.io.cells import Table
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MILLISECONDS = {"ms": 1.0, "s": 1000.0}
-_CONTAMINANT, _CONTAMINANT_BOUNDS = 0.02, (0.001, 0.3)
+_CONTAMINANT, _CONTAMINANT_BOUNDS = 0.02, (1e-4, 0.3)
 _LEAST_BLUR = 1 / 4  # a variance, in steps
 _OFTEN = 0.1  # of the trials: so many without a response are no mere timeouts
 
@@ -65,7 +65,7 @@ class ReactionTimes(Likelihood):
         between_steps: Whether a crossing between two steps counts. By default it does for white noise, as in a field,
             and not for a pool or a discrete model.
         contaminant: The share of trials with any response, at any time up to the deadline or the longest time. By
-            default it is estimated, from 0.001 to 0.3.
+            default it is estimated, from 0.0001 to 0.3.
     """
 
     response: Accepts[str | Reports | None] = eqx.field(metadata={"in_path": False})
@@ -213,8 +213,8 @@ class ReactionTimes(Likelihood):
         varies = (gaps[..., 0] != gaps[..., -1]).any().astype(float)
         return {"masses": first_passages(gaps, white, counted, shares), "step": step, "varies": varies}
 
-    def _timing(self, prediction: dict[str, jax.Array]) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """The probability of each response at each step, the mean RT for that step, and the standard deviation."""
+    def prepared(self, prediction: dict[str, jax.Array]) -> tuple[jax.Array, ...]:
+        """The probability of each response at each step and that of any, the step's mean RT, and the SD around it."""
         masses, step = prediction["masses"], self.ms_per_unit * prediction["step"]
         times = step * (np.arange(masses.shape[-1]) - 0.5) - self.ms_per_unit * self.onset
         # The spline has added a variance of its own. Less blur than the least would let the steps show.
@@ -225,28 +225,30 @@ class ReactionTimes(Likelihood):
             before, after = (norm.cdf((self.wait - times - edge) / width) for edge in (-step / 2, step / 2))
             waiting = 1 - jnp.cumsum(masses.sum(0)) + masses.sum(0) / 2
             masses = jnp.vstack([masses * (before + after)[None] / 2, (before - after) * jax.nn.relu(waiting)])
-        return masses, self.non_decision + times, step * jnp.sqrt(jnp.maximum(wanted, _LEAST_BLUR))
+        masses = masses if self._reports else masses * self._overt[:, None]
+        return masses, masses.sum(0), self.non_decision + times, step * jnp.sqrt(jnp.maximum(wanted, _LEAST_BLUR))
 
-    def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
-        masses, means, sd = self._timing(prediction)
+    def _at_sites(self, masses: jax.Array) -> Any:
+        return self.response.prepared({"masses": masses, "smoothing": 0.0})
+
+    def terms(self, prediction: tuple[jax.Array, ...], observed: Observed) -> Terms:
+        masses, any_response, means, sd = prediction
         z = (observed["rt"] - means) / sd
         kernel = jnp.exp(-(z**2) / 2) / (sd * np.sqrt(2 * np.pi))
         if self._reports:
             density, stray = (
-                self.response.density((masses * kernel[None]).sum(1), _report(observed)),
+                self.response.density(self._at_sites((masses * kernel[None]).sum(1)), _report(observed)),
                 observed["report span"],
             )
         else:
             density, stray = (masses[observed["chosen"]] * kernel).sum(), self._overt.sum()
-            masses = masses * self._overt[:, None]
         answered = (1 - self.contaminant) * density + self.contaminant / (stray * observed["span"])
         # The small share keeps one late trial from costing without limit where no run is that slow.
-        later = jnp.maximum(1 - (masses.sum(0) * norm.cdf(z)).sum(), 0) + 1e-6
+        later = jnp.maximum(1 - (any_response * norm.cdf(z)).sum(), 0) + 1e-6
         return Terms(jnp.log(jnp.where(observed["censored"], (1 - self.contaminant) * later, answered) + TINY))
 
-    def draw(self, prediction: dict[str, jax.Array], observed: Observed, key: jax.Array) -> Observed:
-        (masses, means, sd), keys = self._timing(prediction), jax.random.split(key, 4)
-        masses = masses if self._reports else masses * self._overt[:, None]
+    def draw(self, prediction: tuple[jax.Array, ...], observed: Observed, key: jax.Array) -> Observed:
+        (masses, _, means, sd), keys = prediction, jax.random.split(key, 4)
         chosen, step = jnp.divmod(pick(masses.ravel(), keys[0]), masses.shape[1])
         time = jnp.where(chosen < len(masses), means[step] + sd * jax.random.normal(keys[1]), jnp.inf)
         chance, which, when = jax.random.uniform(keys[2], (3,))
@@ -258,7 +260,11 @@ class ReactionTimes(Likelihood):
         drawn = {"rt": jnp.minimum(time, limit), "censored": time >= limit}
         if self._reports:
             site = (np.arange(len(masses)) == chosen) & ~stray
-            return drawn | {"report report": self.response.drawn(site.astype(float), _report(observed), keys[3])}
+            return drawn | {
+                "report report": self.response.draw(self._at_sites(site.astype(float)), _report(observed), keys[3])[
+                    "report"
+                ]
+            }
         return drawn | {"chosen": jnp.where(stray, overt[(which * len(overt)).astype(int)], chosen % len(masses))}
 
     def statistics(self, observed: Observed, frequencies: np.ndarray) -> Iterator[Statistic]:

@@ -123,21 +123,23 @@ class Reports(Likelihood):
         smoothing = jnp.full((), _SMOOTHING * len(runs["report"]) ** -0.2)
         return {"masses": self.shares(runs["report"]).mean(0), "smoothing": smoothing}
 
-    def _by_item(self, masses: jax.Array, observed: Observed) -> tuple[jax.Array, jax.Array]:
-        """The masses by item and site, for the items that there were; and the value of each item's site 0."""
+    def _by_item(self, prediction: tuple[Any, ...], observed: Observed) -> tuple[jax.Array, jax.Array, Any]:
+        """The masses by item and site, for the items that there were; what each item's sites count from; and those."""
+        masses, sites = prediction[0], self.grid.sites if prediction[1] is None else prediction[1]
         if not self.relative:
-            return masses[None], jnp.zeros(1)
+            return masses[None], jnp.zeros(1), sites
         rows = masses.reshape(-1, self.grid.size)[: len(observed["items"])]
-        return rows * observed["shown"][: len(rows), None], observed["items"][: len(rows)]
+        return rows * observed["shown"][: len(rows), None], observed["items"][: len(rows)], sites
 
-    def _smoothed(self, masses: jax.Array, smoothing: Any) -> tuple[Any, Any, Any]:
-        """Where the grid's sites count as lying, the width of the noise around them, and their mean if it matters.
+    def prepared(self, prediction: dict[str, Any]) -> tuple[Any, ...]:
+        """The masses; where their sites count as lying; the width of the noise; and their mean, if that matters.
 
         By default a position is blurred a little, and drawn towards its mean to make up for that (Jones 1991).
         """
+        masses, smoothing = prediction["masses"], prediction["smoothing"]
         least, sites = 0.6 * self.grid.spacing, self.grid.sites  # any less, and the grid would show
         if self.sd is not None or self.position is None:
-            return sites, least if self.sd is None else jnp.maximum(self.sd, least), None
+            return masses, None, jnp.maximum(0.0 if self.sd is None else self.sd, least), None
         shares = masses / (masses.sum() + 1e-12)
         if self.grid.circular:
             turn = 2 * np.pi / (self.grid.size * self.grid.spacing)
@@ -147,11 +149,11 @@ class Reports(Likelihood):
             mean = (shares * sites).sum()
         away = self.grid.displacement(mean)
         width = jnp.sqrt(smoothing**2 * (shares * away**2).sum() + least**2)
-        return mean + jnp.sqrt(1 - smoothing**2) * away, width, mean
+        return masses, mean + jnp.sqrt(1 - smoothing**2) * away, width, mean
 
-    def density(self, masses: jax.Array, observed: Observed, smoothing: Any = None) -> jax.Array:
+    def density(self, prediction: tuple[Any, ...], observed: Observed) -> jax.Array:
         """That of the report, given the probability of each site. It is in proportion to those, if they are all."""
-        (rows, origins), (sites, width, mean) = self._by_item(masses, observed), self._smoothed(masses, smoothing)
+        (masses, _, width, mean), (rows, origins, sites) = prediction, self._by_item(prediction, observed)
         reports, span = observed["report"] - origins, observed["span"]
         distances, turn = sites[None] - reports[:, None], 2 * np.pi / span
         if self.grid.circular:
@@ -169,19 +171,15 @@ class Reports(Likelihood):
         whole = masses.sum() if self.position is None else 1.0
         return (1 - self.lapse) * (own + jax.nn.relu(whole - rows.sum()) / span) + self.lapse * whole / span
 
-    def terms(self, prediction: dict[str, jax.Array], observed: Observed) -> Terms:
-        return Terms(jnp.log(self.density(prediction["masses"], observed, prediction["smoothing"]) + TINY))
+    def terms(self, prediction: tuple[Any, ...], observed: Observed) -> Terms:
+        return Terms(jnp.log(self.density(prediction, observed) + TINY))
 
-    def drawn(self, masses: jax.Array, observed: Observed, key: jax.Array, smoothing: Any = None) -> jax.Array:
-        """A report, given the probability of each site."""
-        (rows, origins), (sites, width, _) = self._by_item(masses, observed), self._smoothed(masses, smoothing)
-        keys = jax.random.split(key, 3)
+    def draw(self, prediction: tuple[Any, ...], observed: Observed, key: jax.Array) -> Observed:
+        (rows, origins, sites), keys = self._by_item(prediction, observed), jax.random.split(key, 3)
         site = pick((1 - self.lapse) * rows.ravel(), keys[0])
-        report = (origins[:, None] + sites[None]).ravel()[site] + width * jax.random.normal(keys[1])
-        return jnp.where(site < rows.size, report, observed["low"] + observed["span"] * jax.random.uniform(keys[2]))
-
-    def draw(self, prediction: dict[str, jax.Array], observed: Observed, key: jax.Array) -> Observed:
-        return {"report": self.drawn(prediction["masses"], observed, key, prediction["smoothing"])}
+        report = (origins[:, None] + sites[None]).ravel()[site] + prediction[2] * jax.random.normal(keys[1])
+        guess = observed["low"] + observed["span"] * jax.random.uniform(keys[2])
+        return {"report": jnp.where(site < rows.size, report, guess)}
 
     def statistics(self, observed: Observed, frequencies: np.ndarray) -> Iterator[Statistic]:
         low, span, shown = observed["low"][0], observed["span"][0], observed["shown"]

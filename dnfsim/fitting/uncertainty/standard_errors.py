@@ -1,6 +1,6 @@
 """Standard errors from the Fisher information, and the reasons for which a parameter has none."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
