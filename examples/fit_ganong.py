@@ -2,7 +2,8 @@
 
 The last sound of a word runs from a front to a back consonant, and the word needs one of them. No parameter belongs
 to an item or a listener. Each model is scored by leaving one listener out, with and without its lexical input, beside
-logistic regression on the same folds. Then noise is added, and choices are fitted together with their times.
+logistic regression on the same folds. Then the field gets noise, and its choices are fitted together with their times.
+There each listener has a pace and a non-decision time. The logged times begin at 1 ms, so that may be negative.
 """
 
 from typing import Any
@@ -48,7 +49,7 @@ def field(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str, A
         },
     )
     free = {
-        "sound.width": (1, 6),
+        "sound.width": (1, 12),
         "vote.strength": (0.01, 2),
         "response.resting_level[1]": (-2, 0),
         "lexical.strength": (0, 3),
@@ -62,7 +63,7 @@ def network(table: pd.DataFrame) -> tuple[dnf.Network, dict[str, Any], dict[str,
         {
             "sound": dnf.ArrayInput((SOUND,), [0, 0]),
             "context": dnf.ArrayInput((SOUND,), [0, 0]),
-            "response": dnf.Pool((SOUND,), decay=0.05, inhibition=0.05, bias=[0.02, 0.02], noise=0.0),
+            "response": dnf.Pool((SOUND,), decay=0.05, inhibition=0.05, bias=[0.02, 0.02]),
             "words": dnf.Pool((SOUND,), inhibition=0.2),
         },
         {
@@ -108,48 +109,43 @@ def choices(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(scores, ["with the word", "without"]).T
 
 
-def timed(table: pd.DataFrame, make: Any, repeats: int) -> dnf.Fit:
-    model, conditions, free = make(table)
-    noise, threshold = (
-        ({"response.noise.strength": (0.1, 8)}, 0.0) if make is field else ({"response.noise": (0.005, 0.2)}, 0.3)
-    )
+def timed(table: pd.DataFrame) -> dnf.Fit:
+    """The noise is fixed, since it trades off against the pace and the vote."""
+    model, conditions, free = field(table)
     likelihood = dnf.ReactionTimes(
-        "heard", "rt_ms", activation="response", threshold=threshold, ms_per_unit=25, non_decision_sd=80
+        "heard", "rt_ms", activation="response", threshold=0, deadline=3000, ms_per_unit=10, non_decision_sd=50
     )
-    timing = {
-        "likelihood.threshold": (-0.5, 1.5) if make is field else (0.05, 0.6),
-        "likelihood.non_decision": (0, 400),
-        "likelihood.non_decision_sd": (20, 200),
-        "likelihood.contaminant": (0, 0.2),
+    free |= {
+        "likelihood.ms_per_unit": dnf.Free(1, 40, by="subject", pooled=True),
+        "likelihood.non_decision": dnf.Free(-600, 600, by="subject", pooled=True),
+        "likelihood.non_decision_sd": (5, 200),
     }
-    data = dnf.Trials(table, likelihood, 120, conditions=conditions, repeats=repeats)
-    return dnf.fit(
-        model, data, free | noise | timing, starts=4, steps=effort(200, quick=2), errors=effort(True, quick=False)
+    data = dnf.Trials(
+        table, likelihood, effort(320, quick=80), dt=2, conditions=conditions, repeats=effort(None, quick=40)
     )
+    noisy = model.set({"response.noise.strength": 2.5, "vote.strength": 0.1})
+    return dnf.fit(noisy, data, free, starts=effort(4, quick=1), steps=effort(200, quick=2))
 
 
-def study(repeats: int) -> tuple[pd.DataFrame, dict[str, dnf.Fit]]:
+def study() -> tuple[pd.DataFrame, dnf.Fit, pd.DataFrame]:
     table = trials()
     table = table[table["subject"].isin(table["subject"].unique()[: effort(None, quick=2)])]
-    return choices(table), {
-        make.__name__: timed(table, make, repeats) for make in (field, network)[effort(0, quick=1) :]
-    }
+    fit = timed(table)
+    return choices(table), fit, dnf.predictions(fit, "step")
 
 
-def report(result: tuple[pd.DataFrame, dict[str, dnf.Fit]]) -> str:
-    summaries = [f"{name}, with times: {fit}" for name, fit in result[1].items()]
-    return "\n\n".join(
-        [f"Held-out NLL for a trial:\n{result[0].round(4)}", *summaries, dnf.compare(result[1]).round(1).to_string()]
+def report(result: tuple[pd.DataFrame, dnf.Fit, pd.DataFrame]) -> str:
+    medians = result[2].query("measure == 'RT (ms)' and series == '50%'").set_index("step")[["observed", "predicted"]]
+    return (
+        f"Held-out NLL for a trial:\n{result[0].round(4)}\n\nWith times: {result[1]}\n"
+        f"On a bound: {', '.join(result[1].on_bound) or 'nothing'}\n\nMedian RT:\n{medians.T.round()}"
     )
 
 
-def draw(result: tuple[pd.DataFrame, dict[str, dnf.Fit]], *panels: Axes) -> None:
-    for (name, fit), left, right in zip(result[1].items(), panels[::2], panels[1::2], strict=False):
-        dnf.plot.fit_check(dnf.predictions(fit, ["frontness", "word_end"]).query("series == 'front'"), left).set(
-            title=name
-        )
-        dnf.plot.fit_check(dnf.predictions(fit, "step"), right, measure="RT (ms)").set(title=name)
+def draw(result: tuple[pd.DataFrame, dnf.Fit, pd.DataFrame], left: Axes, right: Axes) -> None:
+    dnf.plot.fit_check(dnf.predictions(result[1], ["frontness", "word_end"]).query("series == 'front'"), left)
+    dnf.plot.fit_check(result[2], right, measure="RT (ms)")
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_ganong", study, draw, report=report, panels=4, repeats=effort(300, quick=4))
+    run(__doc__, "fit_ganong", study, draw, report=report, panels=2)

@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 import dnfsim as dnf
 from dnfsim.fitting.fit import objective_for
+from dnfsim.fitting.search.objective import Noise
 from tests.models import leaky_node
 
 
@@ -33,8 +34,9 @@ def probabilities(model, trials, path):
     """The probability or density of each row under the model as it is."""
     objective = objective_for(model, trials, {path: (-np.inf, np.inf)})
     start = objective.space.start
-    terms = objective.terms(start, objective.predict(start, [0]))
-    return np.exp((terms.values * terms.weights).sum(1))
+    noise = Noise(draws=(objective.data.repeats or 1) // objective.runs(Noise()) or 1)
+    terms = objective.terms(start, *objective.predictions(start[None], noise))
+    return np.exp((terms.values * terms.weights)[0].sum(1))
 
 
 def wiener(t, drift, bound):
@@ -95,7 +97,7 @@ def test_the_gradient_goes_through_a_noisy_choice_and_its_time(x64):
     likelihood = dnf.ReactionTimes("key", "rt", activation=BOUNDS, threshold=0.8, ms_per_unit=1000, non_decision_sd=50)
     free = {"drift": (-2, 2), "noise_sd": (0, 2), "likelihood.threshold": (0, 2), "likelihood.ms_per_unit": (500, 1500)}
     objective = objective_for(Accumulator(), dnf.Trials(table, likelihood, 1, dt=0.02, repeats=200), free)
-    point, steps = objective.space.start, 1e-7 * np.eye(4)
+    point, steps = objective.space.start, 1e-7 * np.eye(5)
     differences = (objective(point + steps)[0] - objective(point - steps)[0]) / 2e-7
     np.testing.assert_allclose(objective(point[None])[1][0], differences, rtol=1e-4)
 
@@ -187,12 +189,12 @@ def test_unusable_rows_are_counted_and_reported(tmp_path):
         Accumulator(), dnf.Trials(tmp_path / "t.csv", likelihood, 0.5, dt=0.05), {"drift": (-3, 3)}, starts=1, steps=20
     )
     assert result.left_out == {"a negative RT": [5, 8], "a missing response": [4], "a missing RT": [6]}
-    assert (result.observations, result.settings["repeats"]) == (3, 500)
+    assert result.observations == 3
     for words in (
         "2 row(s) with a negative RT: line 5, 8",
         "never reach the threshold",
         "1 trials outlast",
-        "2,000 fresh runs",
+        f"{result.settings['repeats']:,} fresh runs",
     ):
         assert words in str(result)
     assert result.loss != result.search_loss
@@ -236,6 +238,6 @@ def test_noise_in_any_one_condition_calls_for_repeats():
     model = dnf.Network({"u": dnf.Field(dnf.Categories("key", "ab"), noise=dnf.Noise(0.0))})
     table = {"level": [1, 2, 3], "noise": [0, 1, 0], "key": list("aba")}
     conditions = {"u.resting_level": "level", "u.noise.strength": "noise"}
-    for noise, repeats in (([0, 1, 0], 500), ([0, 0, 0], 1)):
+    for noise, noisy in (([0, 1, 0], True), ([0, 0, 0], False)):
         trials = dnf.Trials(table | {"noise": noise}, dnf.Choices("key", activation="u"), 3, conditions=conditions)
-        assert trials.prepare(model, {}).design.repeats == repeats
+        assert trials.prepare(model, {}).noisy == noisy

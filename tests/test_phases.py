@@ -155,7 +155,7 @@ def test_reaction_times_from_an_experiment_give_back_its_drive():
     trials, free = dnf.Trials(table, timed, phases=phases), {"s to u.strength": (0.7, 1.5)}
     result = dnf.fit(model.set({"s to u.strength": 1.3}), trials, free, starts=1, progress=False)
     assert result.estimates["s to u.strength"] == pytest.approx(1, abs=0.02)
-    assert result.settings["repeats"] == 500
+    assert result.settings["repeats"] > 500
 
 
 def test_recovery_with_phases_and_memory():

@@ -1,5 +1,7 @@
 """Fitting a model's parameters by gradient."""
 
+import dataclasses
+import math
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,16 +9,18 @@ from typing import Any
 import jax
 
 from dnfsim.core.checks import check_values
-from dnfsim.core.errors import ModelError
+from dnfsim.core.errors import DataError, ModelError
 from dnfsim.core.model import require_model
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.fitting.data.observations import Observations
-from dnfsim.fitting.data.trials import Trials
+from dnfsim.fitting.data.trials import Trials, duration_for
 from dnfsim.fitting.free import LIKELIHOOD, Free, as_free
-from dnfsim.fitting.result import Fit
+from dnfsim.fitting.result import Fit, Solution
 from dnfsim.fitting.search.minimise import Settings, solve
 from dnfsim.fitting.search.objective import Objective
 from dnfsim.fitting.summary import report
+
+_EXTENSIONS = 3
 
 
 def fit(
@@ -53,10 +57,36 @@ def fit(
         progress: Whether to show a progress bar.
     """
     settings = Settings(starts, steps, learning_rate, errors, seed)
-    return report(
-        solve(objective_for(model, target, {} if free is None else free, backend), settings, checkpoint, progress),
-        settings,
-    )
+    free = {} if free is None else free
+    found = solve(objective_for(model, target, free, backend), settings, checkpoint, progress)
+    for _ in range(_EXTENSIONS if isinstance(target, Trials) and target.duration is None and not target.phases else 0):
+        if (duration := _longer_duration(found.solution)) is None:
+            break
+        longer = objective_for(model, dataclasses.replace(target, duration=duration), free, backend)  # type: ignore[type-var]
+        more = solve(
+            longer.starting_at(found.solution.point.place), dataclasses.replace(settings, starts=1), None, progress
+        )
+        found = more._replace(history=[*found.history, *more.history])
+    return report(found, settings)
+
+
+def _longer_duration(solution: Solution) -> float | None:
+    """What the responses call for, if the estimates have changed the pace so that they outlast the runs."""
+    objective = solution.posterior.objective
+    data, values = objective.responses, objective.space.values(solution.point.place)
+    design, protocol = data.design, data.design.batch.protocol
+    its = {path: values[path] for path in objective.free if path.startswith(LIKELIHOOD)}
+    try:
+        needed = duration_for(
+            design.likelihood, data.observed, objective.model, its | design.scoring().cells.conditions
+        )
+    except DataError:  # a fitted lag has put the first rows before the run, so only a duration can say what is meant
+        return None
+    if needed <= 1.001 * (now := protocol.steps * protocol.dt) or not now:
+        return None
+    if not design.likelihood.is_cut_short(objective.predict(solution.point.place)):  # type: ignore[attr-defined]
+        return None
+    return protocol.dt * math.ceil(min(1.2 * needed, 4 * now) / protocol.dt)
 
 
 def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Choice = "auto") -> Objective:

@@ -15,7 +15,7 @@ from dnfsim.fitting.search.slopes import Local
 from dnfsim.fitting.uncertainty.standard_errors import NO_EFFECT, ON_BOUND, TOO_FEW_RUNS
 
 SQUARES = "mean squared error"
-_MOST_LINES, _MOST_LABELS = 40, 12
+_MOST_LINES, _MOST_LABELS = 40, 5
 _SHOWN = ["estimate", "standard_error", "low", "high", "remark"]
 
 

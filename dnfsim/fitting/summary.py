@@ -147,7 +147,10 @@ def _scores(found: SearchResult, likelihood: Any) -> dict[str, Any]:
 
     (groups,) = objective.predictions(best.place[None], found.solution.fresh_noise)
     values = loss(totals(objective, objective.terms(best.place, groups)))
-    value, predictions = float(values[0]), jax.tree.map(lambda own: own.mean(0).astype(np.float32)[data.cells], groups)
+    value, predictions = (
+        float(values[0]),
+        jax.tree.map(lambda own: own.mean(0).astype(np.float32)[data.cells // data.design.sharing], groups),
+    )
     searched, notes = (
         value if found.total is None else float(loss(found.total)),
         likelihood.remarks(predictions, data.observed),
@@ -157,8 +160,6 @@ def _scores(found: SearchResult, likelihood: Any) -> dict[str, Any]:
             f"That loss is from {objective.runs(noise):,} fresh runs of each condition, to within "
             f"{np.linalg.norm(scatter(values)):.2g}. On the search's own, it is {searched:.7g}."
         )
-    if objective.squares and (missing := int((~data.observed["present"]).sum())):
-        notes.append(f"{missing} missing value(s) are left out.")
     surprise = objective.count / 2 * (np.log(2 * np.pi * max(value, 1e-300)) + 1) if objective.squares else value
     return {
         "loss": value,

@@ -45,7 +45,8 @@ class Cells(eqx.Module):
 class Design(eqx.Module):
     """Sequences of cells. A cell is one setting of the model, and one draw of the noise runs it `repeats` times.
 
-    A sequence is one participant's trials if the model has a memory, and otherwise a single cell.
+    A sequence is one participant's trials if the model has a memory. Otherwise its cells differ only in what the
+    likelihood does after the runs, and share those of the first.
 
     Attributes:
         items: Values by path that the repeats of every cell take in turn.
@@ -61,6 +62,16 @@ class Design(eqx.Module):
     shape: tuple[int, int] = eqx.field(static=True)
     repeats: int = eqx.field(static=True)
     keep: tuple[str, ...] = eqx.field(static=True)
+
+    @property
+    def sharing(self) -> int:
+        """How many cells share a prediction."""
+        return 1 if self.keep else self.shape[1]
+
+    @property
+    def simulated(self) -> int:
+        """The number of cells that are run."""
+        return math.prod(self.shape) // self.sharing
 
     def own(self, values: Mapping[str, Any], cell: Any) -> tuple[dict[str, Any], Scoring]:
         """The model's values and the likelihood in a cell."""
@@ -114,8 +125,11 @@ class Design(eqx.Module):
     ) -> Any:
         """`method(likelihood, prediction, *rest)` for each response. The predictions begin at the cell `first`."""
 
-        numbers = jnp.minimum(first + jnp.arange(len(jax.tree.leaves(predictions)[0])), math.prod(self.shape) - 1)
-        prepared = jax.vmap(lambda cell, own: self.own(values, cell)[1].prepared(own))(numbers, predictions)
+        places = np.arange(len(jax.tree.leaves(predictions)[0]) * self.sharing)
+        prepared = jax.vmap(lambda cell, own: self.own(values, cell)[1].prepared(own))(
+            jnp.minimum(first + places, math.prod(self.shape) - 1),
+            jax.tree.map(lambda own: jnp.repeat(own, self.sharing, 0), predictions),
+        )
 
         def one(cell: jax.Array, *rest: Any) -> Any:
             return method(self.own(values, cell)[1], jax.tree.map(lambda v: v[cell - first], prepared), *rest)

@@ -32,6 +32,8 @@ from dnfsim.fitting.likelihoods.choices import counts_in
 from dnfsim.io.cells import Table
 from dnfsim.io.tables import TableLike, as_table
 
+_MOST_PADDING = 8
+
 
 @dataclasses.dataclass(frozen=True)
 class Trials:
@@ -113,7 +115,7 @@ class Trials:
             planned, read = plan_phases(model, phases, read, values, last, dt=self.dt, solver=self.solver)
             protocol, read = planned[-1].protocol, read | phased.read_by_functions(planned, model, table, read)
         else:
-            duration = _duration(likelihood, observed, model, free, its) if self.duration is None else self.duration
+            duration = duration_for(likelihood, observed, model, its) if self.duration is None else self.duration
             options = self._options(model, likelihood, duration, values)
             dt = options["dt"] or model.clock()[1]
             duration = dt * math.ceil(duration / dt - 1e-6) if self.duration is None else duration
@@ -129,17 +131,22 @@ class Trials:
         if keep:
             layout, cells = self._sequences(table)
         else:
-            first, cells = distinct_rows([own[rows] for own in jax.tree.leaves(by_row)], len(rows))
-            layout = rows[first, None]
-        batch = Batch(model, protocol.repeated(layout.shape[1], keep), as_start(None), as_key(self.seed))
+            layout, cells = _sharing(by_row, rows, likelihood)
+        trials = layout.shape[1] if keep else 1
+        batch = Batch(model, protocol.repeated(trials, keep), as_start(None), as_key(self.seed))
         if phases:
-            planned = [phase.repeated(layout.shape[1] * len(planned), keep) for phase in planned]
+            planned = [phase.repeated(trials * len(planned), keep) for phase in planned]
             batch = phased.PhasedBatch(model, planned[-1].protocol, batch.start, batch.key, planned)
         bounds = {path: own.ends() for path, own in {**free, **implied}.items()}
         by_cell = jax.tree.map(lambda own: own[layout], by_row)
         # Columns that set several elements, or the target, are what a trial shows and not a condition to split by.
         single = [names[0] for own in self.conditions.values() if len(names := columns_in(own, whole)) == 1]
-        columns = [*single, *read, *set_columns, *(name for own in free.values() for name in own.columns())]
+        columns = [
+            *single,
+            *filter(table.has, read),
+            *set_columns,
+            *(name for own in free.values() for name in own.columns()),
+        ]
         return Data(
             Design(batch, likelihood, by_cell, items, bounds, layout.shape, repeats, keep),
             observed,
@@ -206,7 +213,7 @@ class Trials:
         return request | {"dt": self.dt}
 
     def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """The table's row by participant and trial, and each row's cell. Short sequences repeat their last row."""
+        """The table's row by participant and trial, and each row's cell."""
         afresh = advice("keep=()", "--afresh")
         if self.count:
             raise ModelError(f"A model with a memory needs a row for each trial, not counts. Or give {afresh}.")
@@ -215,16 +222,31 @@ class Trials:
                 "The model has a memory, so each participant's trials run in order. Name the column with "
                 f"{advice('participant=', '--participant')}, or give {afresh} to start every trial afresh."
             )
-        people = pd.factorize(table.labels(self.participant))[0]
-        own = [np.flatnonzero(people == person) for person in range(people.max() + 1)]
-        length = max(map(len, own))
-        cells = people * length + pd.Series(people).groupby(people).cumcount().to_numpy()
-        return np.array([np.pad(rows, (0, length - len(rows)), "edge") for rows in own]), cells
+        return _padded(pd.factorize(table.labels(self.participant))[0])
 
 
-def _duration(likelihood: Likelihood, observed: Observed, model: Model, free: Mapping[str, Free], its: Any) -> float:
-    """Long enough for the likelihood as it is, for its conditions, and for the lower bound of a free shift in time."""
-    named = {LIKELIHOOD[:-1]: likelihood}
-    ends = [{path: pick(own)} for path, own in its.items() for pick in (np.min, np.max)]
-    ends += [{path: own.low} for path, own in free.items() if path == LIKELIHOOD + "non_decision" and own.low > -np.inf]
-    return max(paths.replace(named, own)[LIKELIHOOD[:-1]].duration(observed, model) for own in [{}, *ends])
+def _sharing(by_row: Cells, rows: np.ndarray, likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
+    """The table's row by sequence and cell, where a sequence shares its runs; and the cell of each of `rows`."""
+    first, cells = distinct_rows([own[rows] for own in jax.tree.leaves(by_row)], len(rows))
+    settings = [*by_row.conditions.items(), *by_row.groups.items(), *by_row.slopes.items(), ("", by_row.item_sets)]
+    running = jax.tree.leaves([own for path, own in settings if likelihood.needs_runs(path)])
+    sequences = distinct_rows([own[rows[first]] for own in running], len(first))[1]
+    if (sequences.max() + 1) * np.bincount(sequences).max() > _MOST_PADDING * len(first):
+        return rows[first, None], cells
+    layout, places = _padded(sequences)
+    return rows[first][layout], places[cells]
+
+
+def _padded(sequences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From each entry's sequence: the entries by sequence, short ones repeating their last; and their places."""
+    sizes, order = np.bincount(sequences), np.argsort(sequences, kind="stable")
+    layout = order[(np.cumsum(sizes) - sizes)[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)]
+    return layout, sequences * sizes.max() + pd.Series(sequences).groupby(sequences).cumcount().to_numpy()
+
+
+def duration_for(likelihood: Any, observed: Observed, model: Model, values: Mapping[str, Any]) -> float:
+    """Long enough for the responses, whichever of these values by path the likelihood has."""
+    own = {path.removeprefix(LIKELIHOOD): each for path, each in values.items()}
+    ends = [{name: pick(each) for name, each in own.items()} for pick in (np.min, np.max)]
+    mixed = [end | {name: other[name]} for end, other in (ends, ends[::-1]) for name in own]
+    return max(paths.replace(likelihood, each).duration(observed, model) for each in [*ends, *mixed])

@@ -14,6 +14,7 @@ from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import Model
 from dnfsim.engine.probes import Probe, View, as_probe
 from dnfsim.engine.run import Run
+from dnfsim.fitting.free import LIKELIHOOD
 from dnfsim.io import numbers
 from dnfsim.io.cells import Table
 
@@ -67,7 +68,18 @@ class Scoring(eqx.Module):
     """Sets a model's runs against responses: by their probability, or with `squares` by their residuals.
 
     For squares, each observed response has `values`, and a mask `present`, with an entry for each residual.
+
+    Attributes:
+        after_runs: The parameters that `predict` does not read. Other values of those need no other runs. A subclass
+            with a `predict` of its own lists them anew.
     """
+
+    after_runs: ClassVar[tuple[str, ...]] = ()
+
+    def needs_runs(self, path: str) -> bool:
+        """Whether predictions depend on the parameter at a path."""
+        owner = next(kind for kind in type(self).__mro__ if "predict" in vars(kind))
+        return path.partition("[")[0] not in (LIKELIHOOD + name for name in vars(owner).get("after_runs", ()))
 
     @property
     def squares(self) -> bool:
@@ -100,7 +112,8 @@ class Scoring(eqx.Module):
 
     def remarks(self, predictions: Any, observed: Observed) -> list[str]:
         """What the summary should say about the fitted predictions for all responses."""
-        return []
+        missing = int((~observed["present"]).sum()) if self.squares else 0
+        return [f"{missing} missing value(s) are left out."] * bool(missing)
 
     def dispersion(self, expected: Callable[[], Observed], observed: Observed, cells: Any, frequencies: Any) -> float:
         """How many times less the responses tell than independent ones would. `expected()` has what `expect` gives."""
@@ -141,6 +154,10 @@ class Likelihood(Scoring):
             f"{type(self).__name__} needs to know when the response is read. "
             f"Give {advice('Trials a duration', '--duration')}."
         )
+
+    def is_cut_short(self, predictions: Any) -> bool:
+        """Whether longer runs could predict anything more."""
+        return True
 
 
 class Options(Probe):

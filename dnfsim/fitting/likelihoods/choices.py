@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -44,6 +44,8 @@ class Choices(Likelihood):
         temperature: The lower, the more surely the most active option wins.
         lapse: The share of trials on which the response is a pure guess.
     """
+
+    after_runs: ClassVar[tuple[str, ...]] = ("lapse",)
 
     response: str | Mapping[str, str]
     _: dataclasses.KW_ONLY

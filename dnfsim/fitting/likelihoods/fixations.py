@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +50,8 @@ class Fixations(TimeCourses):
         lapse: The share of looks that go to any picture, whatever is heard.
         noise: For least squares, the size of the errors in data that `recover` simulates.
     """
+
+    after_runs: ClassVar[tuple[str, ...]] = (*TimeCourses.after_runs, "early", "early_time", "lapse")
 
     _: dataclasses.KW_ONLY
     picture: str | None = None
@@ -150,6 +152,11 @@ class Fixations(TimeCourses):
             return super().draw(prediction, observed, key)
         probabilities = self._probabilities(prediction, observed)[:-1]
         return {"values": jax.nn.one_hot(pick(probabilities, key), len(probabilities))}
+
+    def remarks(self, predictions: Mapping[str, np.ndarray], observed: Observed) -> list[str]:
+        """No value is missing for a picture that a row, or the whole table, is not about."""
+        present = observed["present"] | ~observed["present"].any(0) | bool(self.picture)
+        return super().remarks(predictions, observed | {"present": present})
 
     def dispersion(self, expected: Callable[[], Observed], observed: Observed, cells: Any, frequencies: Any) -> float:
         """As if each curve's residuals were autoregressive, of the first order."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import equinox as eqx
 import jax
@@ -25,6 +25,7 @@ QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MILLISECONDS = {"ms": 1.0, "s": 1000.0}
 _CONTAMINANT, _CONTAMINANT_BOUNDS = 0.02, (1e-4, 0.3)
 _LEAST_BLUR = 1 / 4  # a variance, in steps
+_FEW_LEFT = 0.002  # of the runs, at their end
 _OFTEN = 0.1  # of the trials: so many without a response are no mere timeouts
 
 
@@ -67,6 +68,17 @@ class ReactionTimes(Likelihood):
         contaminant: The share of trials with any response, at any time up to the deadline or the longest time. By
             default it is estimated, from 0.0001 to 0.3.
     """
+
+    after_runs: ClassVar[tuple[str, ...]] = (
+        "wait",
+        "wait_sd",
+        "ms_per_unit",
+        "non_decision",
+        "non_decision_sd",
+        "contaminant",
+        "sd",
+        "lapse",
+    )
 
     response: Accepts[str | Reports | None] = eqx.field(metadata={"in_path": False})
     rt: str
@@ -192,6 +204,9 @@ class ReactionTimes(Likelihood):
     def duration(self, observed: Observed, model: Model) -> float:
         return float(self.onset + (observed["rt"].max() - min(self.non_decision, 0)) / self.ms_per_unit)
 
+    def is_cut_short(self, predictions: Any) -> bool:
+        return bool(1 - predictions["masses"].sum((-2, -1)).mean() > _FEW_LEFT)
+
     def request(self) -> dict[str, Any]:
         white = {"jitter": Jitter(self.activation)} if self.between_steps is None else {}
         return {
@@ -292,7 +307,8 @@ class ReactionTimes(Likelihood):
             f"Reaching {' or '.join(self.withheld or ())} ends a trial with no response.": self.withheld,
             f"{censored} trials are censored at the deadline.": censored,
             f"{never:.1%} of the model's runs never reach the threshold.": never >= 0.005,
-            f"{late} trials outlast the runs, which end at {reach:.0f} ms. Try a longer duration.": late,
+            f"{late} trials outlast the runs, which end at {reach:.0f} ms. Try a longer duration.": late
+            and self.is_cut_short(predictions),
         }
         return [remark for remark, applies in remarks.items() if applies]
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -48,6 +48,8 @@ class Reports(Likelihood):
             `position`: a noisy model's is smoothed without changing its variance, and otherwise `sd` is estimated.
         lapse: The share of trials with a guess: anywhere on the ring, or between the least and greatest report.
     """
+
+    after_runs: ClassVar[tuple[str, ...]] = ("sd", "lapse")
 
     report: str
     _: dataclasses.KW_ONLY

@@ -36,6 +36,8 @@ class TimeCourses(Likelihood):
 
     rows_are_trials: ClassVar[bool] = False
 
+    after_runs: ClassVar[tuple[str, ...]] = ("lag", "onset", "time_scale", "noise")
+
     time: str
     observe: Accepts[ProbeLike | Mapping[str, Any]]
     _: dataclasses.KW_ONLY
@@ -106,4 +108,5 @@ class TimeCourses(Likelihood):
     def remarks(self, predictions: Mapping[str, np.ndarray], observed: Observed) -> list[str]:
         end = predictions["last"][0]
         late = int((self._model_time(observed["time"]) > end + 1e-5 * abs(end)).sum())
-        return [f"{late} rows lie beyond the end of the run, and are compared with its last value."] * bool(late)
+        beyond = [f"{late} rows lie beyond the end of the run, and are compared with its last value."] * bool(late)
+        return beyond + super().remarks(predictions, observed)

@@ -4,12 +4,10 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from tqdm.auto import tqdm
 
 from dnfsim.engine.devices import footprint
-from dnfsim.fitting.free import LIKELIHOOD
 from dnfsim.fitting.search.arrow import Arrow, Inverse
 from dnfsim.fitting.search.checkpoint import Checkpoint
 from dnfsim.fitting.search.objective import GROUPS, Noise, Objective
@@ -22,7 +20,8 @@ FIRST_ROUND = 10
 _SPAN, _CLOSE_SPAN = 3.0, 1.0  # standard errors that a difference reaches: where it needs runs, and where not
 _FIRST_STEP, _LONGEST_STEP = 0.03, 0.3  # shares of the distance between the bounds
 _AIM, _ENOUGH = 0.12, 0.3  # the error of simulating, as a share of that of sampling
-_CHEAP, _MOST_WORK = 3e9, 5e10  # numbers updated in a round: up to the first it goes for the aim
+_MOST_NOISE = 0.2  # in the information
+_CHEAP, _MOST_WORK = 3e9, 4e11  # numbers updated in a round: up to the first it goes for the aim
 _MOST_RUNS = 2**21
 _OVERHEAD = 8  # what a step costs beside the state's own numbers
 _GROWTH = 16
@@ -78,17 +77,10 @@ class _Plan(NamedTuple):
     high: np.ndarray
 
 
-def after_runs(objective: Objective, place: np.ndarray) -> np.ndarray:
-    """A mask of the coordinates that predictions do not depend on. A NaN in any other would show in them."""
-    own = [slot for slot in objective.space.slots if slot.path.startswith(LIKELIHOOD)]
-    points = np.tile(place, (len(own) + 1, 1))
-    for point, slot in zip(points[1:], own, strict=True):
-        point[slot.places] = np.nan
-    found = np.array([slot.is_of_population for slot in objective.space.each()], bool)
-    first, *others = map(jax.tree.leaves, objective.predictions(points, Noise()))
-    for slot, leaves in zip(own, others, strict=True):
-        found[slot.places] = all(map(np.array_equal, first, leaves))
-    return found
+def after_runs(objective: Objective) -> np.ndarray:
+    """A mask of the coordinates that predictions do not depend on."""
+    needs_runs = objective.responses.design.likelihood.needs_runs
+    return np.array([slot.is_of_population or not needs_runs(slot.path) for slot in objective.space.each()], bool)
 
 
 def _widths(objective: Objective, place: np.ndarray) -> np.ndarray:
@@ -209,6 +201,14 @@ def _downhill(posterior: Posterior, local: Local, noise: Noise) -> _Try | None:
     return best if best.rise[0] < -0.3 else None
 
 
+def _noise_in_information(posterior: Posterior, local: Local, plan: _Plan) -> float:
+    """Where much of what seems to be known is noise, an error of simulating that calls for as many more runs."""
+    clean = _curvature(posterior, local, 1.5 * _LONGEST_STEP) + local.apparent_information * -1 + local.information
+    apparent, variances = (own.entries().diagonal() for own in (plan.inverse, Inverse(clean, plan.inverse.moving)))
+    share = np.max(1 - apparent[variances > 0] / variances[variances > 0], initial=0)
+    return _ENOUGH * np.sqrt(share / _MOST_NOISE) if share > _MOST_NOISE else 0.0
+
+
 def _wanted_draws(objective: Objective, stage: Stage, error: float, cheap: np.ndarray) -> int:
     """In each group of the next round. They stay as they are if they are enough."""
     data, runs = objective.responses, objective.runs(Noise(0, GROUPS))
@@ -216,7 +216,7 @@ def _wanted_draws(objective: Objective, stage: Stage, error: float, cheap: np.nd
         return min(math.ceil(data.repeats / runs), _GROWTH * stage.draws)
     steps = sum(protocol.steps + 1 for protocol in data.design.batch.protocols)
     points = 3 + stage.moves[..., ~cheap].any(-1).sum()
-    work = points * runs * math.prod(data.design.shape) * steps * (footprint(objective.model).state + _OVERHEAD)
+    work = points * runs * data.design.simulated * steps * (footprint(objective.model).state + _OVERHEAD)
     aim, enough, halfway = (stage.draws * (error / share) ** 2 for share in (_AIM, _ENOUGH, 0.4))
     wanted = min(aim, max(enough, _CHEAP / work), _MOST_WORK / work, _MOST_RUNS / runs)
     if stage.draws > 0.6 * wanted:
@@ -234,7 +234,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         for place, own in zip(places, objective.predictions(places, noise), strict=True)
     ]
     place = places[np.argmin(values)]
-    cheap, steps = after_runs(objective, place), _FIRST_STEP * _widths(objective, place) * directions(objective)
+    cheap, steps = after_runs(objective), _FIRST_STEP * _widths(objective, place) * directions(objective)
     first = Stage(
         place,
         np.array([steps, -steps]),
@@ -273,8 +273,10 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
             taken, whole = _Try(step, step, total), True
         over = _overreach(local) if stage.turn else np.ones(len(steps))
         reach, sound = np.minimum(stage.reach * np.clip((1.5 / over) ** (1 / 3), 0.3, 1.3), 1), np.all(over < 3)
-        draws = _wanted_draws(objective, stage, plan.error, cheap) if near or (stalled and sound) else stage.draws
+        error = max(plan.error, _noise_in_information(posterior, local, plan))
+        draws = _wanted_draws(objective, stage, error, cheap) if near or (stalled and sound) else stage.draws
         converged = near and whole and sound and draws == stage.draws and stage.turn > 0
+        converged &= stalled or plan.gain < 0.5 + 0.1 * len(place) + 1.5 * plan.luck
         converged &= stage.was_near or not posterior.estimated_spreads
         spent, stalls = (
             stage.spent + (draws == stage.draws),
@@ -303,7 +305,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
 def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, low: Any, high: Any) -> Point:
     """The minimum in a smaller box, on the noise of a finished fit."""
     objective, start = posterior.objective, np.clip(start, low, high)
-    curvature, cheap = _curvature(posterior, local, 1.5 * _LONGEST_STEP), after_runs(objective, local.point)
+    curvature, cheap = _curvature(posterior, local, 1.5 * _LONGEST_STEP), after_runs(objective)
     place = start + newton_step(start, curvature @ (start - local.point), curvature, low, high)[0]
     reach = np.ones(local.moves.shape[1])
     for _ in range(_GROWTH):

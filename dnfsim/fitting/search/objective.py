@@ -138,10 +138,13 @@ class Objective:
 
     def with_data(self, data: Data, stream: int = 0) -> "Objective":
         """For other responses or frequencies. In the same cells they need no new compilation."""
-        rough, (sequences, length) = data.distinct[0], data.design.shape
+        rough, sequences, cells = data.distinct[0], data.design.shape[0], data.design.simulated
         if data.noisy:
-            runs = np.clip(_SEARCH_RUNS // (sequences * length) // 16 * 16, 16, _DRAW)
-            rough, most = rough.repeated(min(runs, data.repeats or runs)), max(_SEARCH_RUNS // (16 * length), 2)
+            runs = np.clip(_SEARCH_RUNS // cells // 16 * 16, 16, _DRAW)
+            rough, most = (
+                rough.repeated(min(runs, data.repeats or runs)),
+                max(_SEARCH_RUNS * sequences // (16 * cells), 2),
+            )
             rough = rough.sampled(most) if sequences > most and not data.design.cells.groups else rough
         loss = Loss.of(rough, Predictor.of(rough, self.space, self.backend))
         return dataclasses.replace(self, loss=loss, blocks=loss.predictor.count, data=data, stream=stream, _programs={})
@@ -190,7 +193,7 @@ class Objective:
     def blocked(self) -> list[str]:
         """The paths that go by the column with the most labels, if no response depends on two of those."""
         groups = {} if self.data is None else self.data.design.cells.groups
-        apart = [path for path, own in groups.items() if not np.ptp(own, axis=1).any()]
+        apart = [path for path, own in groups.items() if not (self.responses.design.keep and np.ptp(own, axis=1).any())]
         most = max(apart, key=lambda path: groups[path].max(), default=None)
         return [path for path in apart if most and self.free[path].by == self.free[most].by]
 
@@ -207,7 +210,7 @@ class Objective:
         """What makes the predictions."""
         data = self.responses
         if data.noisy:
-            runs = int(np.clip(_FIRST_RUNS // math.prod(data.design.shape) // 8 * 8, 8, _DRAW))
+            runs = int(np.clip(_FIRST_RUNS // data.design.simulated // 8 * 8, 8, _DRAW))
             if data.repeats is not None:
                 runs = max(math.ceil(data.repeats / GROUPS / math.ceil(data.repeats / GROUPS / _DRAW)), 2)
             data = data.repeated(runs)

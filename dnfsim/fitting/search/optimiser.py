@@ -169,17 +169,18 @@ def newton_step(
     for _ in range(_CORNERS):
         slope = gradient + curvature @ step
         held = (low == high) | ((step <= lowest) & (slope >= 0)) | ((step >= highest) & (slope <= 0))
-        inverse = Inverse(curvature, ~held, damping)
-        more = -(inverse @ slope)
+        while True:
+            inverse = Inverse(curvature, ~held, damping)
+            more = -(inverse @ slope)
+            if not (outward := ((step <= lowest) & (more < 0)) | ((step >= highest) & (more > 0))).any():
+                break
+            held |= outward
         beyond = (step + more < lowest) | (step + more > highest)
         if not beyond.any():
             return step + more, inverse
         # Go some of the way, along the walls that it meets, and plan again from there.
         shares = (np.where(more > 0, highest, lowest) - step)[beyond] / more[beyond]
-        tries = [
-            np.clip(step + share * more, lowest, highest)
-            for share in (1, 0.5, shares[shares > 0].min(initial=1) + 1e-9)
-        ]
+        tries = [np.clip(step + share * more, lowest, highest) for share in (1, 0.5, shares.min() + 1e-9)]
         step = min([step, *tries], key=lambda own: own @ (gradient + curvature @ own / 2))
     return step, inverse
 

@@ -115,7 +115,11 @@ def recover(
     midway = np.clip(
         np.where(bounded, space.low, 0.0) / 2 + np.where(bounded, space.high, 0.0) / 2, space.low, space.high
     )
-    draws = math.ceil(_TRUE_RUNS * np.bincount(data.cells).max() / objective.runs(Noise())) if data.noisy else 1
+    draws = (
+        math.ceil(_TRUE_RUNS * np.bincount(data.cells // data.design.sharing).max() / objective.runs(Noise()))
+        if data.noisy
+        else 1
+    )
     with progress_bar(count, "recovery", "fit", progress) as bar:
         for number in range(1, positive_count("count", count) + 1):
             true = space.origin + space.scale * space.start
