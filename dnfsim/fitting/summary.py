@@ -16,6 +16,7 @@ from dnfsim.core.errors import advice
 from dnfsim.fitting.free import LIKELIHOOD, Free
 from dnfsim.fitting.result import SQUARES, Fit, Solution, paths_with
 from dnfsim.fitting.search.arrow import Inverse
+from dnfsim.fitting.search.implied import implied
 from dnfsim.fitting.search.minimise import SearchResult, Settings
 from dnfsim.fitting.search.objective import Objective
 from dnfsim.fitting.search.slopes import scatter, totals
@@ -36,13 +37,13 @@ def report(found: SearchResult, settings: Settings) -> Fit:
     posterior, best, *_ = found.solution
     objective, space, data = posterior.objective, posterior.objective.space, posterior.objective.data
     errors, parameters = _errors(found, settings.errors)
-    values, implied = space.origin + space.scale * best.place, data.implied if data else {}
+    values, hidden = space.origin + space.scale * best.place, data.implied if data else {}
     by_name = space.split(values)
     means = {s.path: by_name[s.name].mean(0) if s.levels else by_name[s.name] for s in space.slots if s.role == "value"}
     its = {p.removeprefix(LIKELIHOOD): means.pop(p) for p in list(means) if data and p.startswith(LIKELIHOOD)}
     recorded: dict[str, Any] = dataclasses.asdict(settings) | {
         "loss": "loss",
-        "free": {path: _plain(own) for path, own in objective.free.items() if path not in implied},
+        "free": {path: _plain(own) for path, own in objective.free.items() if path not in hidden},
         **objective.backend_used.record(),
         "precision": str(jnp.result_type(float)),
         "versions": {"dnfsim": __version__}
@@ -59,10 +60,10 @@ def report(found: SearchResult, settings: Settings) -> Fit:
     if data is not None:
         likelihood = paths.replace(data.design.likelihood, its)
         scores, recorded = _scores(found, likelihood), recorded | _provenance(found.solution, likelihood)
-        recorded["estimated"] = list(implied)
+        recorded["estimated"] = list(hidden)
         scores["notes"] += [*_about_runs(found, errors), *_about_parameters(objective, by_name, errors, spreads)]
 
-    slots = [slot for slot in space.each() if slot.path not in implied]  # those come last
+    slots = [slot for slot in space.each() if slot.path not in hidden]  # those come last
     populations = {path: np.subtract(*own.weights.shape) for path, own in posterior.populations.items()}
     columns = {
         "parameter": space.names(),
@@ -83,7 +84,7 @@ def report(found: SearchResult, settings: Settings) -> Fit:
         ),
     }
     estimates, sizes = (
-        {name: own for name, own in space.labelled(vector).items() if name not in implied}
+        {name: own for name, own in space.labelled(vector).items() if name not in hidden}
         for vector in (values, errors.values * space.scale)
     )
     return Fit(
@@ -111,21 +112,19 @@ def _errors(found: SearchResult, wanted: bool) -> tuple[Errors, float]:
     near = 1e-6 * np.isfinite(space.high - space.low)
     on_bound = (best.place <= space.low + near) | (best.place >= space.high - near)
     remarks = np.select([~found.has_mattered, on_bound], [NO_EFFECT, ON_BOUND], "").tolist()
-    none, parameters = Errors(np.full(len(remarks), np.nan), remarks), float(found.has_mattered.sum())
+    counted = found.has_mattered & ~(on_bound & implied(objective))
+    none, parameters = Errors(np.full(len(remarks), np.nan), remarks), float(counted.sum())
     if local is None or found.blocked:
         return none, parameters
     if posterior.is_penalised:
-        inverse = Inverse(local.information + posterior.curvature(best.place), found.has_mattered, least=1e-12)
+        inverse = Inverse(local.information + posterior.curvature(best.place), counted, least=1e-12)
         parameters = inverse.entries().trace_with(local.information)
     if objective.squares and objective.count - parameters < 1:
         return none._replace(remarks=[remark or TOO_FEW for remark in remarks]), parameters
     if not (wanted and found.converged):
         return none, parameters
     data = objective.responses
-    # A parameter that was not asked for is held, if the data hardly call for more than the least of it.
-    slight = (best.place - space.low) ** 2 * local.apparent_information.diagonal() < 1
-    held = slight & np.array([slot.path in data.implied for slot in space.each()], bool)
-    errors = standard_errors(posterior, local, np.where(held, ON_BOUND, remarks).tolist())
+    errors = standard_errors(posterior, local, remarks)
 
     def expected() -> Any:
         predicted = objective.predict(best.place, found.solution.fresh_noise)
@@ -185,7 +184,7 @@ def _about_parameters(objective: Objective, values: Any, errors: Errors, spreads
     sizes = space.split(errors.values * space.scale)
     if errors.dispersion > 1:
         yield f"Neighbouring times are alike, so the errors are made {np.sqrt(errors.dispersion):.2g} times as wide."
-    for path in data.implied:
+    for path in (path for path, own in data.implied.items() if values[path] > own.low + 1e-6 * (own.high - own.low)):
         yield f"{path} was not given, and is estimated at {values[path]:.3g}."
     for path, spread in spreads.items():
         free, name = objective.free[path], next(iter(data.variations[path].means))

@@ -1,5 +1,6 @@
 """From runs that approach a threshold to the probability of first reaching it at each step."""
 
+import functools
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from dnfsim.engine.probes import Probe, View
 
 _NO_NOISE = 1e-12
 _TAIL = 0.06  # the SD of the blur, as a share of the time beyond the mean
-_PASSES = 20
+_PASSES = 6
 _SOFTNESS = 0.12  # in SDs of a step's noise: the threshold then varies by a fifth of one
 
 
@@ -44,14 +45,14 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
     variances = jnp.diff(gaps, 2, axis=0).var(-1, keepdims=True, ddof=int(gaps.shape[-1] > 1)) / 2 + _NO_NOISE
     variances = jnp.concatenate([variances[:1], variances])
     white = variances if white is None else white[:-1, :, None] + _NO_NOISE
-    softness = _SOFTNESS * jnp.sqrt(variances) * jax.nn.relu(1 - white / variances) ** 2 + _NO_NOISE
+    softness = _SOFTNESS * jnp.sqrt(variances) * _positive(1 - white / variances) ** 2 + _NO_NOISE
 
     def step(waiting: jax.Array, here: tuple[Any, ...]) -> tuple[jax.Array, jax.Array]:
         first, second, sd, soft, share, outcomes = here
         before, after = _rounded(first, jnp.pi * soft), _rounded(second, jnp.pi * soft)
         crosses = share * jnp.exp(-before * after / (sd**2 / 2 + before * soft))
         still_waiting = waiting * jax.lax.reduce_prod(1 - crosses, (0,))
-        late = share_before_crossing(jax.nn.relu(first), jnp.abs(second), sd)
+        late = share_before_crossing(_positive(first), jnp.abs(second), sd)
         wins = _first(crosses, late) if len(crosses) > 1 else crosses
         responds = wins * ((waiting - still_waiting) / (wins.sum(0) + _NO_NOISE))[None]
         # A quadratic spline shares the crossing between three times, with the same variance wherever it falls.
@@ -66,7 +67,7 @@ def first_passages(gaps: jax.Array, white: Any, counted: jax.Array, shares: jax.
 def _first(crosses: jax.Array, late: jax.Array) -> jax.Array:
     """The probability of crossing in a step, and sooner than any rival that does so too; for two, or in proportion."""
     early = (1.15 - late) ** 8  # a tenth of a step ahead makes it about three to one
-    rivals, theirs = (jax.nn.relu(own.sum(0, keepdims=True) - own) for own in (crosses, crosses * early))
+    rivals, theirs = (_positive(own.sum(0, keepdims=True) - own) for own in (crosses, crosses * early))
     contested = jnp.minimum(rivals, 1)
     return crosses * (1 - contested * theirs / (contested * early + theirs + _NO_NOISE))
 
@@ -74,18 +75,30 @@ def _first(crosses: jax.Array, late: jax.Array) -> jax.Array:
 def _with_smooth_tail(masses: jax.Array) -> jax.Array:
     """Few runs are slow, and yet each slow trial counts in full. So late times share their probability."""
     steps, total = np.arange(len(masses)), masses.sum(1)
-    beyond = jax.nn.relu(steps[1:] - (steps * total).sum() / (total.sum() + _NO_NOISE)) * (steps[1:] < len(steps) - 2)
-    rates = jnp.minimum((_TAIL * beyond) ** 2 / (2 * _PASSES), 0.35)[:, None]
+    left = (_TAIL * _positive(steps - (steps * total).sum() / (total.sum() + _NO_NOISE))) ** 2
+    strides = [stride for stride in 2 ** np.arange(12) if stride == 1 or stride < 0.8 * _TAIL * len(steps)]
+    for stride in map(int, strides):  # each diffuses as much of the variance as it stably can
+        rates = jnp.minimum(left / (2 * _PASSES * stride**2), 0.35)
+        left -= rates * (2 * _PASSES * stride**2)
+        inside = (rates * (steps + stride < len(steps) - 2))[
+            :-stride, None
+        ]  # the last two times are only partly filled
+        masses = jax.lax.fori_loop(0, _PASSES, functools.partial(_diffused, inside, stride), masses)
+    return masses
 
-    def spread(_: Any, masses: jax.Array) -> jax.Array:
-        return masses + jnp.diff(jnp.pad(rates * jnp.diff(masses, axis=0), [(1, 1), (0, 0)]), axis=0)
 
-    return jax.lax.fori_loop(0, _PASSES, spread, masses)
+def _diffused(rates: jax.Array, stride: int, _: Any, masses: jax.Array) -> jax.Array:
+    flows = jnp.pad(rates * (masses[stride:] - masses[:-stride]), [(stride, stride), (0, 0)])
+    return masses + flows[stride:] - flows[:-stride]
+
+
+def _positive(values: jax.Array) -> jax.Array:
+    return jnp.maximum(values, 0)  # `relu` has a derivative rule of its own, which is slow to trace
 
 
 def _rounded(gaps: jax.Array, reach: jax.Array) -> jax.Array:
     """Their positive part, with its corner rounded off."""
-    return jax.nn.relu(gaps) + jax.nn.relu(reach - jnp.abs(gaps)) ** 2 * (0.25 / reach)
+    return _positive(gaps) + _positive(reach - jnp.abs(gaps)) ** 2 * (0.25 / reach)
 
 
 def sharpened(masses: jax.Array, variance: jax.Array) -> jax.Array:

@@ -66,7 +66,7 @@ class ReactionTimes(Likelihood):
         between_steps: Whether a crossing between two steps counts. By default it does for white noise, as in a field,
             and not for a pool or a discrete model.
         contaminant: The share of trials with any response, at any time up to the deadline or the longest time. By
-            default it is estimated, from 0.0001 to 0.3.
+            default it is estimated, up to 0.3, if the data clearly call for it, and is otherwise 0.0001.
     """
 
     after_runs: ClassVar[tuple[str, ...]] = (

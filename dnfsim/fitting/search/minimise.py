@@ -15,6 +15,7 @@ from dnfsim.engine.identity import Identity, identity
 from dnfsim.fitting.result import Solution
 from dnfsim.fitting.search import noisy
 from dnfsim.fitting.search.checkpoint import Checkpoint
+from dnfsim.fitting.search.implied import implied, without_needless
 from dnfsim.fitting.search.objective import Noise, Objective
 from dnfsim.fitting.search.optimiser import Point, Search
 from dnfsim.fitting.search.posterior import Posterior, log_prior
@@ -119,7 +120,9 @@ def _finish_without_noise(
     best = best._replace(place=np.where(search.has_mattered, best.place, objective.space.start))
 
     estimating, local = bool(posterior.estimated_spreads), None
-    for turn in range(_ROUNDS if objective.data is not None and (settings.errors or estimating) else 0):
+    for turn in range(
+        _ROUNDS if objective.data is not None and (settings.errors or estimating or objective.data.implied) else 0
+    ):
         local = measure_closely(posterior, best.place)
         if estimating and turn < _ROUNDS - 1:
             posterior = posterior.with_likeliest_spreads(best.place, best.gradient, local.information)
@@ -127,6 +130,9 @@ def _finish_without_noise(
             best = search.at(best.place)
         nat = posterior.nat(local.variance)
         curvature, before = (local.information + posterior.curvature(best.place)) * nat, best
+        if turn == 0 and objective.responses.implied:
+            moved, search.high = without_needless(objective, best.place, best.gradient / nat, curvature * (1 / nat))
+            before = best = best if moved is None else search.at(moved)
         best = search.newton(best, curvature, _CLOSE * nat, max(exploring, 10))
         # The curvature predicts too much at a kink and where the loss is rough, so failing to gain counts too.
         gained, close = (before.value - best.value) / nat, search.predicted_gain(best, curvature) < 0.1 * nat
@@ -139,12 +145,13 @@ def _finish_without_noise(
 
 def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Point:
     """The minimum within a smaller box, or with other frequencies. With noise, that has no value."""
-    local = solution.local
+    local, held = solution.local, implied(posterior.objective) & (solution.point.place <= low)
+    high = np.where(held, low, high)
     if local is not None and solution.noise is not None:
         if posterior is solution.posterior:
             return noisy.within(posterior, local, solution.noise, start, low, high)
         return solution.point._replace(
-            place=np.clip(start + noisy.shift(solution.posterior, posterior, local), low, high)
+            place=np.clip(start + noisy.shift(solution.posterior, posterior, local, high), low, high)
         )
     if not len(start):
         return solution.point

@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from dnfsim.engine.devices import footprint
 from dnfsim.fitting.search.arrow import Arrow, Inverse
 from dnfsim.fitting.search.checkpoint import Checkpoint
+from dnfsim.fitting.search.implied import without_needless
 from dnfsim.fitting.search.objective import GROUPS, Noise, Objective
 from dnfsim.fitting.search.optimiser import Point, newton_step
 from dnfsim.fitting.search.posterior import Posterior
@@ -19,9 +20,10 @@ FIRST_ROUND = 10
 """The stream of noise that it takes. Those before it are for other uses."""
 _SPAN, _CLOSE_SPAN = 3.0, 1.0  # standard errors that a difference reaches: where it needs runs, and where not
 _FIRST_STEP, _LONGEST_STEP = 0.03, 0.3  # shares of the distance between the bounds
+_REACH = 0.45  # the same, for a step along a direction that the data leave open
 _AIM, _ENOUGH = 0.12, 0.3  # the error of simulating, as a share of that of sampling
 _MOST_NOISE = 0.2  # in the information
-_CHEAP, _MOST_WORK = 3e9, 4e11  # numbers updated in a round: up to the first it goes for the aim
+_CHEAP, _MOST_WORK = 4.5e9, 4e11  # numbers updated in a round: up to the first it goes for the aim
 _MOST_RUNS = 2**21
 _OVERHEAD = 8  # what a step costs beside the state's own numbers
 _GROWTH = 16
@@ -31,17 +33,20 @@ class Stage(NamedTuple):
     """All that a round begins with, as a checkpoint keeps it.
 
     Attributes:
+        high: The upper bounds.
         reach: For each direction, the share of the usual length that its moves have.
         turn: The number of rounds so far.
         spent: Those of them after which the runs were not raised.
         was_near: Whether any has found the minimum near.
         stalls: How many in a row have found it far, and yet no way down.
+        needed: The square of the last round's error of simulating, times its draws, if it was near the minimum.
         history: What is minimised, at the start of each.
     """
 
     place: np.ndarray
     moves: np.ndarray
     reach: np.ndarray
+    high: np.ndarray
     spreads: Any
     used: Any
     has_mattered: np.ndarray
@@ -51,6 +56,7 @@ class Stage(NamedTuple):
     spent: Any = 0
     was_near: Any = False
     stalls: Any = 0
+    needed: Any = 0.0
 
 
 class Finish(NamedTuple):
@@ -130,7 +136,7 @@ def _overreach(local: Local) -> np.ndarray:
 
 
 def _plan(posterior: Posterior, local: Local, gradient: np.ndarray, low: np.ndarray, high: np.ndarray) -> _Plan:
-    curvature, space = _curvature(posterior, local, 1.5 * _LONGEST_STEP), local.objective.space
+    curvature, space = _curvature(posterior, local, _REACH), local.objective.space
     whole = gradient + posterior.penalty(local.point[None])[1][0]
     step, inverse = newton_step(local.point, whole, curvature, low, high)
     # The jackknife takes out only the first order of the bias, so a part of that counts as an error.
@@ -184,10 +190,10 @@ def _checked(posterior: Posterior, local: Local, plan: _Plan, noise: Noise) -> t
     return _Try(0 * plan.step, 0 * found.rise, totals(local.objective, local.here)[0]), True
 
 
-def _downhill(posterior: Posterior, local: Local, noise: Noise) -> _Try | None:
+def _downhill(posterior: Posterior, local: Local, noise: Noise, high: np.ndarray) -> _Try | None:
     """The best of some steps along the planned one, and of those that were measured; if it gains anything."""
     space = local.objective.space
-    plan = _plan(posterior, local, local.gradients[0], space.low, space.high)
+    plan = _plan(posterior, local, local.gradients[0], space.low, high)
     best = _tried(posterior, local, plan, 1, noise)
     for factor in (2, 4, 8, 16) if best.rise[0] < -0.7 * plan.gain else (0.4, 0.15, 0.05):
         found = _tried(posterior, local, plan, factor, noise)
@@ -197,13 +203,14 @@ def _downhill(posterior: Posterior, local: Local, noise: Noise) -> _Try | None:
     moves = local.moves.reshape(-1, len(plan.step))
     costs = posterior.penalty(np.vstack([local.point, local.point + moves]))[0]
     rises = local.rises[0].ravel() + costs[1:] - costs[0]
-    best = min([best, *map(_Try, moves, rises[:, None])], key=lambda own: own.rise[0])
+    inside = (local.point + moves <= high).all(1)
+    best = min([best, *map(_Try, moves[inside], rises[inside, None])], key=lambda own: own.rise[0])
     return best if best.rise[0] < -0.3 else None
 
 
 def _noise_in_information(posterior: Posterior, local: Local, plan: _Plan) -> float:
     """Where much of what seems to be known is noise, an error of simulating that calls for as many more runs."""
-    clean = _curvature(posterior, local, 1.5 * _LONGEST_STEP) + local.apparent_information * -1 + local.information
+    clean = _curvature(posterior, local, _REACH) + local.apparent_information * -1 + local.information
     apparent, variances = (own.entries().diagonal() for own in (plan.inverse, Inverse(clean, plan.inverse.moving)))
     share = np.max(1 - apparent[variances > 0] / variances[variances > 0], initial=0)
     return _ENOUGH * np.sqrt(share / _MOST_NOISE) if share > _MOST_NOISE else 0.0
@@ -239,6 +246,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         place,
         np.array([steps, -steps]),
         np.ones(len(steps)),
+        space.high,
         list(posterior.spreads.values()),
         posterior.used,
         place != place,
@@ -262,11 +270,11 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         if stage.was_near and posterior.estimated_spreads:
             slope = gradient + posterior.penalty(local.point[None])[1][0]
             posterior = posterior.with_likeliest_spreads(local.point, slope, local.information)
-        plan = _plan(posterior, local, gradient, space.low, space.high)
+        plan = _plan(posterior, local, gradient, space.low, stage.high)
         near, stalled = plan.gain < 0.5 + 0.1 * len(place) + 3 * plan.luck, False
         if near:
             taken, whole = _checked(posterior, local, plan, noise)
-        elif (downhill := _downhill(posterior, local, noise)) is not None:
+        elif (downhill := _downhill(posterior, local, noise, stage.high)) is not None:
             taken, whole = downhill, False
         else:  # the loss itself has the last word, where the slopes promise little more
             near, stalled = plan.gain < 3 + 0.3 * len(place) + 5 * plan.luck, True
@@ -274,10 +282,12 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         over = _overreach(local) if stage.turn else np.ones(len(steps))
         reach, sound = np.minimum(stage.reach * np.clip((1.5 / over) ** (1 / 3), 0.3, 1.3), 1), np.all(over < 3)
         error = max(plan.error, _noise_in_information(posterior, local, plan))
+        needed = error**2 * stage.draws
+        error = np.sqrt(max(needed, (needed + stage.needed) / 2) / stage.draws)  # ten groups can agree by chance
         draws = _wanted_draws(objective, stage, error, cheap) if near or (stalled and sound) else stage.draws
         converged = near and whole and sound and draws == stage.draws and stage.turn > 0
         converged &= stalled or plan.gain < 0.5 + 0.1 * len(place) + 1.5 * plan.luck
-        converged &= stage.was_near or not posterior.estimated_spreads
+        converged &= stage.was_near or not (posterior.estimated_spreads or objective.responses.implied)
         spent, stalls = (
             stage.spent + (draws == stage.draws),
             (stage.stalls + 1) * (stalled and sound and draws == stage.draws),
@@ -288,8 +298,14 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
                 there = totals(objective, objective.terms(place, *objective.predictions(place[None], noise)))[0]
             point = Point(place, posterior.from_total(there, place), gradient)
             return Finish(posterior, point, there, local, noise, stage, bool(converged))
+        high = stage.high
+        if near and (draws > stage.draws or not stage.was_near):
+            slope = gradient + posterior.penalty(local.point[None])[1][0]
+            moved, high = without_needless(objective, local.point, slope, _curvature(posterior, local, _REACH))
+            place, draws = (np.minimum(place, high), draws) if moved is None else (moved, stage.draws)
         stage = stage._replace(
             place=place,
+            high=high,
             moves=_moves(posterior, local, place, cheap, reach),
             reach=reach,
             spreads=list(posterior.spreads.values()),
@@ -299,13 +315,14 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
             spent=spent,
             was_near=stage.was_near or near,
             stalls=stalls,
+            needed=needed * (near and error < 0.7),
         )
 
 
 def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, low: Any, high: Any) -> Point:
     """The minimum in a smaller box, on the noise of a finished fit."""
     objective, start = posterior.objective, np.clip(start, low, high)
-    curvature, cheap = _curvature(posterior, local, 1.5 * _LONGEST_STEP), after_runs(objective)
+    curvature, cheap = _curvature(posterior, local, _REACH), after_runs(objective)
     place = start + newton_step(start, curvature @ (start - local.point), curvature, low, high)[0]
     reach = np.ones(local.moves.shape[1])
     for _ in range(_GROWTH):
@@ -323,12 +340,12 @@ def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, 
     return Point(place, posterior.from_total(total, place), np.zeros_like(place))
 
 
-def shift(posterior: Posterior, other: Posterior, local: Local) -> np.ndarray:
+def shift(posterior: Posterior, other: Posterior, local: Local, high: np.ndarray) -> np.ndarray:
     """How far the minimum moves if the responses count as often as in `other`. It needs no further runs."""
     space, here = posterior.objective.space, type(local.here)(*(own[:1] for own in local.here))
 
     def step(own: Posterior) -> np.ndarray:
         plain = dataclasses.replace(local, objective=own.objective, here=here, slopes=local.slopes[:1])
-        return _plan(own, plain, plain.gradients[0], space.low, space.high).step
+        return _plan(own, plain, plain.gradients[0], space.low, np.maximum(high, local.point)).step
 
     return step(other) - step(posterior)
