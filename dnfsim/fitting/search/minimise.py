@@ -13,7 +13,7 @@ from dnfsim.core.limits import require_memory
 from dnfsim.engine.chunks import progress_bar
 from dnfsim.engine.identity import Identity, identity
 from dnfsim.fitting.result import Solution
-from dnfsim.fitting.search import noisy
+from dnfsim.fitting.search import noisy, scoring
 from dnfsim.fitting.search.checkpoint import Checkpoint
 from dnfsim.fitting.search.implied import implied, without_needless
 from dnfsim.fitting.search.objective import Noise, Objective
@@ -149,9 +149,9 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
     high = np.where(held, low, high)
     if local is not None and solution.noise is not None:
         if posterior is solution.posterior:
-            return noisy.within(posterior, local, solution.noise, start, low, high)
+            return scoring.within(posterior, local, solution.noise, start, low, high)
         return solution.point._replace(
-            place=np.clip(start + noisy.shift(solution.posterior, posterior, local, high), low, high)
+            place=np.clip(start + scoring.shift(solution.posterior, posterior, local, high), low, high)
         )
     if not len(start):
         return solution.point
