@@ -18,6 +18,7 @@ PAGES = {
     path.name: re.findall(r"```python\n(.*?)```", path.read_text(), re.S)
     for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
+CHECKED = ("README.md", "own-parts.md", "own-likelihood.md", "paradigms.md")
 LAYERS = [
     ["core"],
     ["fusion"],
@@ -59,9 +60,34 @@ def test_a_users_own_part_sweeps_and_fits():
     assert names["result"].estimates["fatigue.strength"] == pytest.approx(3.0, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "name", sorted(name for name, code in PAGES.items() if code and name not in ("README.md", "own-parts.md"))
-)
+def covers(result, truth):
+    """Whether each estimate is within three standard errors of the truth."""
+    table = result.table.loc[list(truth)]
+    return result.converged and (abs(table["estimate"] - list(truth.values())) < 3 * table["standard_error"]).all()
+
+
+def test_a_users_own_likelihood_gives_back_the_truth():
+    result = run_page("own-likelihood.md")["result"]
+    assert covers(result, {"drive.strength": 1.5, "likelihood.spacing": 2})
+    assert (dnf.predictions(result).eval("abs(observed - predicted)") < 0.08).all()
+
+
+def test_the_recipes_give_back_what_made_their_data():
+    names = run_page("paradigms.md")
+    assert covers(names["detected"], {"cue.amplitude": 7, "likelihood.non_decision": 200})
+    assert covers(names["gone"], {"evidence.strength": 0.6})
+    assert covers(names["decided"], {"evidence.strength": 0.6, "likelihood.wait": 250, "likelihood.wait_sd": 40})
+    assert covers(names["reached"], {"cue.width": 40, "cue.amplitude": 7})
+    assert names["grouped"].table.loc["drive.strength (age old - young)", "high"] < 0
+    swaps = dnf.predictions(names["recalled"], "items").query("series == 'swap'")
+    assert swaps["observed"].tolist() == pytest.approx([0, 0.15], abs=0.05)
+    assert swaps["predicted"].tolist() == pytest.approx([0, 0.15], abs=0.05)
+    for name, measure, most in [("gone", "proportion", 0.05), ("reached", "RT (ms)", 15), ("looked", "value", 0.2)]:
+        beside = dnf.predictions(names[name]).query(f"measure == '{measure}'")
+        assert abs(beside["observed"] - beside["predicted"]).max() < most
+
+
+@pytest.mark.parametrize("name", sorted(name for name, code in PAGES.items() if code and name not in CHECKED))
 def test_page_runs(name):
     assert "dnf" in run_page(name)
 

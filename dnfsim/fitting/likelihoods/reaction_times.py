@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
 
-from dnfsim.core.axes import as_names
+from dnfsim.core.axes import Categories, as_names
 from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import Flow, Model, first_moment
 from dnfsim.core.parameters import Accepts, Parameter, parameter
@@ -155,7 +155,8 @@ class ReactionTimes(Likelihood):
 
     def _with_options(self, model: Model) -> Self:
         choosing = isinstance(self.response, str)
-        named = choosing or isinstance(self.activation, Mapping)
+        axes = model.signals().get(self.activation, ()) if isinstance(self.activation, str) else ()
+        named = choosing or isinstance(self.activation, Mapping) or any(isinstance(own, Categories) for own in axes)
         options = options_of(self.activation if named else {"response": self.activation}, self.options, model)
         if not choosing and (self.otherwise or len(set(options.labels) - set(as_names(self.withheld or ()))) != 1):
             raise ModelError(
