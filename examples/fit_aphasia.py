@@ -31,9 +31,7 @@ def displays(model: dnf.Trace) -> pd.DataFrame:
 
 def study() -> tuple[dnf.Fit, pd.DataFrame, pd.DataFrame]:
     table = dnf.dataset("mirman2011").query("Time < 1500").sort_values("Group", key=lambda own: own != "Control")
-    table = table.query(
-        effort("Time > 0", quick="subjID in @table.groupby('Group').subjID.min() or Group == 'Wernicke'")
-    )
+    table = table[table.groupby("Group")["subjID"].rank("dense") <= effort(12, quick=2)]
     model = listener(5, ["Target", "Competitor", "Unrelated", "Other"])
     timing: dict[str, Any] = {"onset": ONSET, "time_scale": MS_PER_CYCLE, "lag": 100, "early": 0.6, "early_time": 200}
     looks = dnf.Fixations("Time", "readout/activation", picture="Object", looks="FixProp", temperature=0.2, **timing)

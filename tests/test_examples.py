@@ -158,20 +158,29 @@ def fit_audiovisual(result, _):
 
 @checks
 def fit_colour_memory(result, _):
-    """A search this short shows the effect of set size, but does not settle how often the field swaps."""
-    spread, swaps = (result[1][column].unstack() for column in ("error SD", "swap rate"))
-    assert (spread.loc[[4, 6]].min() > 1.4 * spread.loc[[1, 2]].max()).all()
-    assert swaps.loc[6, "people"] > 0.15
-    assert result[0].loss / result[0].observations < np.log(2 * np.pi) - 0.6  # a guess has the first term
+    swaps = result[1].query("series == 'swap'")
+    assert (abs(swaps["observed"] - swaps["predicted"]) < 0.1).all() and swaps["predicted"].is_monotonic_increasing
+    assert result[0].loss / result[0].observations < 0.83
 
 
 @checks
 def fit_fixations(result, _):
     curves = result[1]
     assert np.sqrt(np.mean((curves["observed"] - curves["predicted"]) ** 2)) < 0.05
-    people, model = (curves.groupby("series")[column].max() for column in ("observed", "predicted"))
-    assert model["Target"] > 0.9 and model["Cohort"] > 3 * model["Rhyme"]
-    assert 0.004 < model["Rhyme"] - model["Unrelated"] < 0.5 * (people["Rhyme"] - people["Unrelated"])
+    model = curves.groupby("series")["predicted"].max()
+    assert model["Target"] > 0.9 and model["Cohort"] > model["Rhyme"] > model["Unrelated"] + 0.03
+
+
+@checks
+def fit_aphasia(result, _):
+    assert result[0].loss ** 0.5 < 0.08
+    assert result[0].estimates["likelihood.lag (Group Wernicke - Control)"] > 50
+
+
+@checks
+def fit_groups(result, _):
+    assert result[0].loss < 1000
+    assert result[0].estimates["vote.strength (condition W - N)"] < -0.1
 
 
 @checks

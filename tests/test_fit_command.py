@@ -91,3 +91,32 @@ def test_reaction_times_with_a_deadline():
 def test_mistakes_exit_with_a_message(options, message):
     result = command(f"node.dnf t.csv {options}")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_reports_with_groups_and_tidy_files():
+    hue, item = dnf.Axis("hue", 24, circular=True, bounds=(0, 360)), dnf.Axis("item", 2)
+    parts = {"s": dnf.GaussInput((item, hue), [0, 0], 30, [8, 5], over="hue"), "u": dnf.Field(hue, tau=1)}
+    dnf.save(dnf.Network(parts, {"in": dnf.Connection("s", "u", sum_over="item")}), "m.dnf")
+    rng, who = np.random.default_rng(0), np.arange(400) // 50
+    table = pd.DataFrame({"who": who, "g": np.where(who < 4, "=a", "b"), "t": rng.uniform(0, 360, 400)})
+    table["n"], table["r"] = (
+        (table["t"] + 180).where(who % 2 == 0),
+        table["t"] + rng.normal(0, np.where(who < 4, 15, 30)),
+    )
+    table.to_csv("r.csv", index=False)
+    options = "r.csv --report r --activation u --target t --non-target n --duration 2 --condition s.position=t,n"
+    result = command(
+        f"m.dnf {options} --free likelihood.sd=9:60 --pool likelihood.sd=who --within likelihood.sd=g --split g "
+        "--estimates e.csv --predictions p.csv --plot p.png --out f.dnf --json"
+    )
+    difference = pd.read_csv("e.csv", index_col="parameter").loc["likelihood.sd (g b - =a)"]
+    assert (
+        5
+        < difference["low"]
+        < difference["estimate"]
+        == pytest.approx(json.loads(result.stdout)["estimates"][difference.name])
+    )
+    assert set(pd.read_csv("p.csv")["g"]) == {"'=a", "b"}
+    assert dnf.load_fit("f.dnf").table.loc[difference.name, "high"] == pytest.approx(difference["high"])
+    score = json.loads(command(f"f.dnf {options} --json").stdout)
+    assert score["estimates"] == {} and 0 < score["loss"] - json.loads(result.stdout)["loss"] < 100

@@ -151,7 +151,7 @@ def refit(solution: Solution, posterior: Posterior, start: np.ndarray, low: np.n
         if posterior is solution.posterior:
             return scoring.within(posterior, local, solution.noise, start, low, high)
         return solution.point._replace(
-            place=np.clip(start + scoring.shift(solution.posterior, posterior, local, high), low, high)
+            place=np.clip(start + scoring.shift(solution.posterior, posterior, local, start, high), low, high)
         )
     if not len(start):
         return solution.point

@@ -177,7 +177,10 @@ def newton_step(
             held |= outward
         beyond = (step + more < lowest) | (step + more > highest)
         if not beyond.any():
-            return step + more, inverse
+            step = step + more
+            if not (held & (low < high) & (np.where(step <= lowest, -1, 1) * (gradient + curvature @ step) > 0)).any():
+                break
+            continue  # a wall that held it no longer does
         # Go some of the way, along the walls that it meets, and plan again from there.
         shares = (np.where(more > 0, highest, lowest) - step)[beyond] / more[beyond]
         tries = [np.clip(step + share * more, lowest, highest) for share in (1, 0.5, shares.min() + 1e-9)]

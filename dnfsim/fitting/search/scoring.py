@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dnfsim.fitting.likelihoods.base import Terms
 from dnfsim.fitting.search.arrow import Inverse
 from dnfsim.fitting.search.objective import Noise
 from dnfsim.fitting.search.optimiser import Point, newton_step
@@ -121,12 +122,18 @@ def within(posterior: Posterior, local: Local, noise: Noise, start: np.ndarray, 
     return Point(place, posterior.from_total(total, place), np.zeros_like(place))
 
 
-def shift(posterior: Posterior, other: Posterior, local: Local, high: np.ndarray) -> np.ndarray:
+def shift(posterior: Posterior, other: Posterior, local: Local, start: np.ndarray, high: np.ndarray) -> np.ndarray:
     """How far the minimum moves if the responses count as often as in `other`. It needs no further runs."""
-    space, here = posterior.objective.space, type(local.here)(*(own[:1] for own in local.here))
-
-    def step(own: Posterior) -> np.ndarray:
-        plain = dataclasses.replace(local, objective=own.objective, here=here, slopes=local.slopes[:1])
-        return plan_step(own, plain, plain.gradients[0], space.low, np.maximum(high, local.point)).step
-
-    return step(other) - step(posterior)
+    here, space = Terms(*(own[:1] for own in local.here)), posterior.objective.space
+    old, new = (
+        dataclasses.replace(local, objective=own.objective, here=here, slopes=local.slopes[:1])
+        for own in (posterior, other)
+    )
+    inside = (start > space.low) & (start < high)  # elsewhere the gradient is no error, but a push against the bound
+    # Rows that are held out take their information with them. That of a resample differs only by chance.
+    fewer = (other.objective.responses.frequencies <= posterior.objective.responses.frequencies).all()
+    curvature, change = (
+        steadied_curvature(posterior, new if fewer else old),
+        new.gradients[0] - inside * old.gradients[0],
+    )
+    return newton_step(start, change, curvature, space.low, high)[0]

@@ -99,8 +99,8 @@ class Local:
         layout, seen = self.objective.layout, _seen(self.objective)
         weighted = self.slopes[group] * np.sqrt(self.here.expected[group] / self.variance)[..., None]
         if len(seen) == 1:
-            rows = (weighted * np.sqrt(self.objective.responses.frequencies)[:, None, None]).reshape(-1, seen.shape[1])
-            products = (rows.T @ rows)[None]
+            rows = weighted * np.sqrt(self.objective.responses.frequencies)[:, None, None]
+            products = np.tensordot(rows, rows, ((0, 1), (0, 1)))[None]
         else:
             products = self._summed(weighted.mT @ weighted)
         edge, shared = np.zeros((layout.size, len(layout.shared))), seen.shape[1] - layout.own.shape[1]
