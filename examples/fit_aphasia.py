@@ -54,6 +54,8 @@ def report(result: tuple[dnf.Fit, pd.DataFrame, pd.DataFrame]) -> str:
 def draw(result: tuple[dnf.Fit, pd.DataFrame, pd.DataFrame], *panels: Axes) -> None:
     for ax, (group, rows) in zip(panels, result[1].groupby("Group"), strict=True):
         dnf.plot.fit_check(rows.drop(columns="Group"), ax).set(title=group, ylabel="fixations", ylim=(0, 0.35))
+        if ax is not panels[-1]:
+            ax.legend([]).remove()
 
 
 if __name__ == "__main__":

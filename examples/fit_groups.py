@@ -44,7 +44,7 @@ def study() -> tuple[dnf.Fit, pd.DataFrame]:
 
 
 def draw(result: tuple[dnf.Fit, pd.DataFrame], curves: Axes, drives: Axes) -> None:
-    dnf.plot.fit_check(result[1], curves)
+    dnf.plot.fit_check(result[1], curves).set(ylabel="proportion of p")
     groups = dnf.dataset("clayards2008").astype(str).groupby("subject")["condition"].first()
     own = pd.Series(result[0].estimates["vote.strength"])
     drives.plot(groups[own.index], own, "o", alpha=0.6)

@@ -63,3 +63,13 @@ def test_errors_allow_for_looks_that_are_counted_many_times():
         for times in (1, 25)
     )
     assert often.standard_errors["likelihood.lapse"] == pytest.approx(once.standard_errors["likelihood.lapse"], rel=0.4)
+
+
+def test_errors_do_not_depend_on_jitter_in_the_times():
+    rng, times = np.random.default_rng(2), np.tile(TIMES, 20)
+    seen = np.repeat(rng.choice([*PICTURES, ""], 40), 5)
+    exact, jittered = (
+        fitted({"ms": own, "what": seen}, {"likelihood.lapse": (0, 1)}, picture="what").standard_errors
+        for own in (times, times + rng.uniform(0, 0.01, 200))
+    )
+    assert jittered == pytest.approx(exact, rel=0.02)

@@ -105,10 +105,14 @@ def test_a_participants_own_value_says_nothing_about_other_participants():
 
 
 def test_nuts_draws_from_the_posterior(logistic):
+    import arviz
+
     draws = dnf.sample_posterior(logistic, 600, chains=2, warmup=300)
     grid = np.meshgrid(np.linspace(-1, 2, 60), np.linspace(0, 2, 60))
     weights = special.softmax(-np.vectorize(surprise)(*grid))
     assert draws["slope"].dims == ("chain", "draw") and not draws["diverging"].any()
+    assert list(arviz.summary(draws).index) == list(FREE)
+    assert arviz.convert_to_dataset(draws, group="sample_stats")["diverging"].shape == (2, 600)
     for name, values in zip(FREE, grid, strict=True):
         mean = (weights * values).sum()
         assert float(draws[name].mean()) == pytest.approx(mean, abs=0.03)

@@ -1,6 +1,7 @@
 """Fits of noisy models at default settings, against exact likelihoods."""
 
 import dataclasses
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -88,7 +89,8 @@ def test_a_model_is_scored_with_nothing_free():
     assert (score.parameters, len(score.table)) == (0, 0) and "with nothing free" in str(score)
 
 
-def test_intervals_and_cross_validation_of_a_noisy_fit(normal):
+def test_intervals_and_cross_validation_of_a_noisy_fit(normal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "arviz", None)
     profile = dnf.profile_intervals(normal, "mean").loc["mean", ["low", "high"]].astype(float)
     np.testing.assert_allclose(profile, EXACT[0] + 1.96 * ERRORS[0] * np.array([-1, 1]), atol=0.4 * ERRORS[0])
     np.testing.assert_allclose(dnf.bootstrap_intervals(normal, 150)["standard_error"], ERRORS, rtol=0.25)
@@ -156,12 +158,12 @@ def go_no_go(**options):
 
 
 def test_the_bound_that_never_shows_ends_a_trial_with_no_response():
-    table, times = {"key": ["", "up"], "rt": [np.nan, 500]}, np.arange(0.0005, 1.5, 0.001)
+    table, times = {"key": ["", "up"], "rt": [1500, 500]}, np.arange(0.0005, 1.5, 0.001)
     trials = dnf.Trials(table, go_no_go(deadline=1500), 1.6, dt=0.025, repeats=50_000)
     silent = 1 - 0.001 * fits.wiener(times, 1, -0.5, 0.8).sum()
     assert probabilities(Accumulator(-0.5), trials, "drift")[0] == pytest.approx(silent, abs=0.01)
     with pytest.raises(dnf.DataError, match=r"go/no-go.*deadline="):
-        dnf.fit(Accumulator(), dnf.Trials(table, go_no_go()), {"drift": (-1, 1)})
+        dnf.fit(Accumulator(), dnf.Trials(table | {"rt": [np.nan, 500]}, go_no_go()), {"drift": (-1, 1)})
 
 
 def test_contaminants_are_estimated_and_runs_grow_to_the_fitted_pace():

@@ -80,7 +80,8 @@ def fit_model(
             raise DnfsimError(f"--set starts {path} at {values[path]}, outside the bounds that --free gives it.")
     its = {path: values.pop(path) for path in list(values) if path.startswith(LIKELIHOOD)}
     own = classes_in(classes)
-    likelihood = likelihood_from(responses, _fitted_before(model, own, likelihood_from(responses, its)) | its)
+    earlier = read(model, own) if zipfile.is_zipfile(model) else None
+    likelihood = likelihood_from(responses, _fitted_before(earlier, likelihood_from(responses, its)) | its)
     for name in split:  # a column that is missing shows now
         read_table(table, [name]).name(name)
     conditions = {
@@ -107,6 +108,9 @@ def fit_model(
     result = fit(
         start, trials, bounds, starts=starts, steps=evaluations, seed=seed, checkpoint=checkpoint, backend=backend
     )
+    if isinstance(earlier, Fit):
+        varied = [path for path, was in earlier.settings["free"].items() if was["by"] or was.get("linear")]
+        result.notes.extend(f"{path} varied in {model}. Here it has its mean." for path in varied if path not in bounds)
     data, lines = {name: getattr(result, name) for name in _REPORTED.split()}, [str(result)]
     data |= {name: result.settings[name] for name in ("backend", "backend_reason")}
     data["remarks"] = {name: remark for name, remark in result.table["remark"].items() if remark}
@@ -134,9 +138,9 @@ def fit_model(
     )
 
 
-def _fitted_before(model: str, classes: Sequence[type], likelihood: Likelihood) -> dict[str, Any]:
+def _fitted_before(earlier: object, likelihood: Likelihood) -> dict[str, Any]:
     """If MODEL is a saved fit with this kind of likelihood, that one's values. The threshold is given anew."""
-    if not zipfile.is_zipfile(model) or not isinstance(earlier := read(model, classes), Fit):
+    if not isinstance(earlier, Fit):
         return {}
     same, own = earlier.settings.get("likelihood") == type(likelihood).__name__, paths.entries(likelihood)
     values = earlier.settings["likelihood parameters"] if same else {}

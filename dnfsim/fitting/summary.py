@@ -186,6 +186,8 @@ def _about_parameters(objective: Objective, values: Any, errors: Errors, spreads
         yield f"Neighbouring times are alike, so the errors are made {np.sqrt(errors.dispersion):.2g} times as wide."
     for path in (path for path, own in data.implied.items() if values[path] > own.low + 1e-6 * (own.high - own.low)):
         yield f"{path} was not given, and is estimated at {values[path]:.3g}."
+        if values[path] > 0.999 * data.implied[path].high:
+            yield "That is the most allowed: the model misses these responses. Check its onset, pace and duration."
     for path, spread in spreads.items():
         free, name = objective.free[path], next(iter(data.variations[path].means))
         if free.within or values[name].size > 1:

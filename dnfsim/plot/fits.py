@@ -55,17 +55,19 @@ def fit_check(table: Fit | pd.DataFrame, ax: Axes | None = None, *, measure: str
             color=f"C{number}",
             markersize=20,
         )
+    series = rows["series"].unique()
     if 1 < len(curves) <= _MOST_LABELS:
-        legend(
-            ax,
-            [
-                ", ".join([str(label[0]), *(f"{c} {v}" for c, v in zip(by, label[1:], strict=True))])
-                for label, _ in curves
-            ],
-        )
-    ax.set_xlabel({"at": table.attrs.get("at", ""), "series": ""}.get(str(across), str(across)), parse_math=False)
-    ax.set_ylabel(measure + f": {rows['series'].iloc[0]}" * (rows["series"].nunique() == 1), parse_math=False)
+        words = [[label[0], *map(_named, by, label[1:])] for label, _ in curves]
+        legend(ax, [", ".join(map(str, own[len(series) == 1 :])) for own in words])
+    density = measure.startswith("density")  # its one series says what it is the density of
+    names = {"at": series[0] if density else table.attrs.get("at", ""), "series": ""}
+    ax.set_xlabel(names.get(str(across), str(across)), parse_math=False)
+    ax.set_ylabel(measure + f": {series[0]}" * (len(series) == 1 and not density), parse_math=False)
     return ax
+
+
+def _named(column: object, value: object) -> str:
+    return f"{column} {value:g}" if isinstance(value, float) else f"{column} {value}"
 
 
 def fit_figure(table: pd.DataFrame) -> Figure:

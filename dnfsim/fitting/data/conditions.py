@@ -69,16 +69,18 @@ def with_texts(model: Model, given: Mapping[str, Any], table: Table) -> tuple[Mo
 
 def item_sets(items: Any, table: Table, model: Model) -> tuple[dict[str, Any], np.ndarray | None, list[str], int]:
     """The items by path; each row's first item and their number; the columns which say so; and the least repeats."""
+    known = {path.casefold(): path for path in model.parameters()}
     if not isinstance(items, Mapping):
         listed = as_table(items, [])
         everything = np.ones(len(listed.cells), bool)
         items = {
-            name: listed.labels(name) if table.has(name) else values_in(listed, everything, model, name, name)
+            known.get(name.casefold(), name): listed.labels(name)
+            if table.has(name)
+            else values_in(listed, everything, model, name, name)
             for name in filter(None, listed.header)
         }
     count, columns = condition_count(items), [name for name in items if table.has(name)]
-    known = {path.partition("[")[0] for path in model.parameters()}
-    columns = [name for name in columns if name.partition("[")[0] not in known]
+    columns = [name for name in columns if name.partition("[")[0] not in known.values()]
     if not columns:
         return dict(items), None, [], count
     sets: dict[tuple[str, ...], list[int]] = {}

@@ -52,7 +52,11 @@ def variation_in(table: Table, path: str, free: Free) -> Variation:
 
 
 def _differences(path: str, column: str, labels: np.ndarray) -> dict[str, np.ndarray]:
-    first, *others = dict.fromkeys(labels)
+    first, *others = distinct = list(dict.fromkeys(labels))
+    spellings: dict[str, str] = {}
+    for label in distinct:
+        if (other := spellings.setdefault(label.casefold(), label)) != label:
+            raise DataError(f"{column!r} has both {other!r} and {label!r}. Spell them alike, or name them apart.")
     return {f"{path} ({column} {label} - {first})": (labels == label).astype(float) for label in others}
 
 

@@ -17,6 +17,7 @@ from dnfsim.fitting.likelihoods.base import TINY, Observed, Responses, Terms, op
 from dnfsim.fitting.likelihoods.time_courses import TimeCourses
 from dnfsim.io.cells import Table
 
+_MOST_TIMES = 40
 _NOWHERE = 1e-4  # the share of looks that may go anywhere, so that no look is impossible
 
 
@@ -117,7 +118,13 @@ class Fixations(TimeCourses):
 
     def duration(self, observed: Observed, model: Model) -> float:
         """Looks that come before the run see its start. The run is long enough for any lag that is not negative."""
-        return float(self.onset + (observed["time"].max() - min(self.lag, 0)) / self.time_scale - model.clock()[0])
+        heard = (observed["time"].max() - min(self.lag, 0)) / self.time_scale
+        if heard < 3 * model.clock()[1]:
+            raise DataError(
+                f"{self.time!r} ends at {observed['time'].max():g}, after {heard:.2g} units of the model's time. "
+                "Is it in seconds? Give likelihood.time_scale and likelihood.lag in its units."
+            )
+        return float(self.onset + heard - model.clock()[0])
 
     def predict(self, runs: Run) -> dict[str, jax.Array]:
         shown = ~jnp.isnan(runs["values"])
@@ -156,17 +163,24 @@ class Fixations(TimeCourses):
     def remarks(self, predictions: Mapping[str, np.ndarray], observed: Observed) -> list[str]:
         """No value is missing for a picture that a row, or the whole table, is not about."""
         present = observed["present"] | ~observed["present"].any(0) | bool(self.picture)
-        return super().remarks(predictions, observed | {"present": present})
+        unseen = ", ".join(np.array(self.observe.labels)[~observed["present"].any(0)])
+        absent = [f"The table has no looks for {unseen}, so those are not compared."] * bool(unseen)
+        return absent + super().remarks(predictions, observed | {"present": present})
 
     def dispersion(self, expected: Callable[[], Observed], observed: Observed, cells: Any, frequencies: Any) -> float:
         """As if each curve's residuals were autoregressive, of the first order."""
         predicted, weights = expected()["values"], observed["present"] * frequencies[:, None]
-        variances = 1 if self.squares else np.maximum(predicted * (1 - predicted), 0.01)
+        variances: Any = np.maximum(predicted * (1 - predicted), 0.01)
+        times = observed["time"]
+        if len(np.unique(times)) > _MOST_TIMES:  # samples, which seldom fall at the very same times
+            times = np.round((times - times.min()) / np.ptp(times) * _MOST_TIMES)
+        if self.squares:
+            variances = np.average((observed["values"] - predicted) ** 2, weights=weights) + 1e-300
         sums, sizes = (
-            pd.DataFrame(own).groupby([cells, observed["time"]]).sum()
+            pd.DataFrame(own).groupby([cells, times]).sum()
             for own in (weights * (observed["values"] - predicted), weights * variances)
         )
         residuals = sums / sizes.where(sizes > 0) ** 0.5
         variance = np.nanmean(residuals**2)
         likeness = np.nansum(residuals * residuals.groupby(level=0).shift()) / (np.nansum(residuals**2) + 1e-300)
-        return max(1.0, (1 if self.squares else variance) * (1 + likeness) / (1 - likeness))
+        return max(1.0, variance * (1 + likeness) / (1 - likeness))

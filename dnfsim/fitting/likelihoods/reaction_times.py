@@ -134,7 +134,9 @@ class ReactionTimes(Likelihood):
         limit = table.numbers(self.deadline) if isinstance(self.deadline, str) else self.deadline
         deadline = np.broadcast_to(np.inf if limit is None else np.nan_to_num(factor * limit, nan=np.inf), len(times))
         self._check_units(times[times > 0], deadline[np.isfinite(deadline)])
-        ready = dataclasses.replace(ready, withheld=ready._withheld_in(chosen, times))
+        ready = dataclasses.replace(
+            ready, withheld=ready._withheld_in(chosen, np.where(times < deadline, times, np.nan))
+        )
         silent = ((chosen < 0) & ~(times > 0)) | ((chosen >= 0) & ~ready._overt[chosen])
         if ready.withheld and limit is None:
             raise DataError(

@@ -194,13 +194,15 @@ class Reports(Likelihood):
                 yield Statistic(measure, series, low + middle, count)
 
         if self.target is None:
+            if period:  # from 0 or around it, as the reports are
+                low = -period / 2 if low < 0 else low - low % period
             yield from densities("density", self.report, observed["report"], frequencies, low)
             return
         errors = observed["report"][:, None] - observed["items"]
-        yield from densities("density of errors", "from the target", errors[:, 0], frequencies, -span / 2)
+        yield from densities("density of errors", "error", errors[:, 0], frequencies, -span / 2)
         if shown[:, 1:].any():
             weights = frequencies[:, None] * shown[:, 1:]
-            yield from densities("density around non-targets", "from a non-target", errors[:, 1:], weights, -span / 2)
+            yield from densities("density around non-targets", "distance", errors[:, 1:], weights, -span / 2)
         for kind, share in zip(KINDS, mixture(errors, shown, frequencies, span, self.grid.circular), strict=True):
             yield Statistic("share of reports", kind, np.nan, share)
 

@@ -103,7 +103,7 @@ class TimeCourses(Likelihood):
             pd.DataFrame(v).groupby(observed["time"]).sum() for v in (observed["values"] * weights, weights)
         )
         for label, (_, means) in zip(self.observe.labels, (sums / totals).items(), strict=True):
-            yield from (Statistic("value", label, time, mean) for time, mean in zip(means.index, means, strict=True))
+            yield from (Statistic("value", label, time, mean) for time, mean in means.dropna().reset_index().to_numpy())
 
     def remarks(self, predictions: Mapping[str, np.ndarray], observed: Observed) -> list[str]:
         end = predictions["last"][0]

@@ -74,6 +74,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
     usual, points = np.ones(moves.shape[1]), 3 + moves[..., ~cheap].any(-1).sum()
     first = Stage(place, moves, usual, space.high, spreads, posterior.used, np.zeros(len(place), bool))
     stage = Stage(**file.stage) if file.stage else first
+    bar.total = None  # the number of rounds is not known
     while True:
         file.keep(stage._asdict())
         by_path = dict(zip(posterior.spreads, stage.spreads, strict=True))

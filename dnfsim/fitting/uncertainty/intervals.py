@@ -46,12 +46,12 @@ def profile_intervals(
         if not own:
             raise ModelError(f"{name!r} was not fitted. {suggestion(name, known)}")
         places += own
-    rows, z = {}, result.critical_value(_level(level))
+    rows, critical = {}, result.critical_value(_level(level), result.columns["freedom"])
     if solution.posterior.objective.squares:  # the F test, in terms of the likelihood ratio
-        z = np.sqrt(result.observations * np.log1p(z**2 / solution.posterior.freedom))
+        critical = np.sqrt(result.observations * np.log1p(critical**2 / solution.posterior.freedom))
     with progress_bar(len(places), "profile", "parameter", progress) as bar:
         for i in places:
-            error = np.nan_to_num(table["standard_error"].iloc[i] / space.scale[i], nan=0.02)
+            z, error = critical[i], np.nan_to_num(table["standard_error"].iloc[i] / space.scale[i], nan=0.02)
             ends = [_end(solution, i, way * z * error, z) for way in (-1, 1)]
             open_ends = [side for side, (_, found) in zip(("below", "above"), ends, strict=True) if not found]
             low, high = (space.origin[i] + space.scale[i] * end for end, _ in ends)
@@ -149,7 +149,7 @@ def bootstrap_intervals(
             remarks.iloc[slot.places] = f"belongs to one {by}: resample trials instead"
             # One who is not drawn, or is drawn twice, still counts once in the population.
             for other in (other for other in space.slots if other.path == slot.path and other.is_of_population):
-                remarks.iloc[other.places] = f"its standard error allows for the spread over each {by}"
+                remarks.iloc[other.places] = f"use the fit's own interval, which allows for each {by}"
     for slot in (slot for slot in space.slots if slot.is_of_population and not by):
         remarks.iloc[slot.places] = "resampled trials leave out the spread of its values"
     sound = refits.loc[:, remarks.isin(["", "on a bound"])]
