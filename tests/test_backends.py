@@ -127,7 +127,7 @@ def test_a_noisy_fits_loss_and_gradient_equal_xlas(x64, memory):
     options = {"conditions": {"cue.amplitude": "contrast"}, "participant": "who", "keep": None if memory else ()}
     trials = dnf.Trials(table.assign(rt=rng.uniform(250, 500, 12)), likelihood, 26, repeats=37, **options)
     free = {"u.noise.strength": (0.5, 3), "u.kernel.excitation_width": (1, 3), "likelihood.non_decision": (-50, 90)}
-    fused, xla = (objective_for(with_habit(), trials, free, own)(np.full((1, 3), 0.4)) for own in ("fused", "xla"))
+    fused, xla = (objective_for(with_habit(), trials, free, own)(np.full((1, 4), 0.4)) for own in ("fused", "xla"))
     assert np.all(fused[1] != 0)
     np.testing.assert_allclose(np.column_stack(fused), np.column_stack(xla), rtol=1e-9)
 

@@ -77,7 +77,7 @@ def test_trials_with_memory_and_events(x64, backend):
 
 
 def test_a_noisy_fits_loss_and_gradient(x64, backend):
-    trials, points = models.decision_trials(40, 40), np.full((2, len(models.DECISION_FREE)), [[0.4], [0.6]])
+    trials, points = models.decision_trials(40, 40), np.full((2, len(models.DECISION_FREE) + 1), [[0.4], [0.6]])
     ours, theirs = beside_the_cpu(
         lambda own: np.column_stack(objective_for(models.decision_field(), trials, models.DECISION_FREE, own)(points)),
         backend,

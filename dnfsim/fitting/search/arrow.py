@@ -80,16 +80,15 @@ class Inverse:
     Args:
         matrix: What to invert.
         moving: A mask of those coordinates.
-        damping: Added to the diagonal, as a share of it.
         least: The least curvature, as a share of the diagonal.
     """
 
-    def __init__(self, matrix: Arrow, moving: np.ndarray, damping: float = 0.0, least: float = 1e-7) -> None:
+    def __init__(self, matrix: Arrow, moving: np.ndarray, least: float = 1e-7) -> None:
         self._layout = shared, own = matrix.layout
         diagonal = matrix.diagonal()
         self.moving = moving & (diagonal > 0)
         self._scale = scale = np.where(self.moving, np.where(self.moving, diagonal, 1) ** -0.5, 0.0)
-        edge, added = matrix.edge * np.outer(scale, scale[shared]), np.where(self.moving, damping, 1.0)
+        edge, added = matrix.edge * np.outer(scale, scale[shared]), 1.0 * ~self.moving
         blocks = matrix.blocks * scale[own, None] * scale[own][:, None] + added[own, None] * np.eye(own.shape[1])
         self._blocks, self._flat_blocks = _inverted(blocks, least)
         self._following = self._blocks @ edge[own]  # how the blocks' minima move with the shared coordinates

@@ -18,6 +18,7 @@ ValuesAndGradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _ADAM = optax.scale_by_adam(b2=0.95, eps=1e-20)  # a short memory gets over the huge gradient of a cliff
 _adam_direction = jax.jit(_ADAM.update)
 _CANDIDATES = 4  # for each start
+_MOST_DAMPING = 100  # a step that short gains something, except at a kink
 _CORNERS = 8  # how often a step may meet new bounds
 _STEEPEST = 5.0  # times the gradient before
 
@@ -149,7 +150,7 @@ class Search:
         """Levenberg-Marquardt steps, which follow a bending valley, until less than `enough` is left to gain."""
         damping = 0.0
         for _ in range(evaluations):
-            if self.predicted_gain(best, curvature) < enough or damping > 1:
+            if self.predicted_gain(best, curvature) < enough or damping > _MOST_DAMPING:
                 break
             tried = self.at(best.place + self._step(best, curvature, damping))
             if tried.value >= best.value:
@@ -165,12 +166,14 @@ def newton_step(
     place: np.ndarray, gradient: np.ndarray, curvature: Arrow, low: np.ndarray, high: np.ndarray, damping: float = 0.0
 ) -> tuple[np.ndarray, Inverse]:
     """Towards the minimum of a quadratic within a box; and the inverse over the coordinates that no bound holds."""
+    if damping:
+        curvature += Arrow.with_diagonal(curvature.layout, damping * np.abs(curvature.diagonal()))
     step, lowest, highest = np.zeros_like(place), low - place, high - place
     for _ in range(_CORNERS):
         slope = gradient + curvature @ step
         held = (low == high) | ((step <= lowest) & (slope >= 0)) | ((step >= highest) & (slope <= 0))
         while True:
-            inverse = Inverse(curvature, ~held, damping)
+            inverse = Inverse(curvature, ~held)
             more = -(inverse @ slope)
             if not (outward := ((step <= lowest) & (more < 0)) | ((step >= highest) & (more > 0))).any():
                 break
