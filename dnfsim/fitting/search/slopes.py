@@ -95,6 +95,12 @@ class Local:
         np.add.at(found.T, _seen(self.objective), by_block)
         return found
 
+    def witnesses(self, move: np.ndarray) -> float:
+        """How many responses the information along a move rests on, in effect."""
+        along = (self.slopes[0] * move[_seen(self.objective)][_blocks(self.objective), None]).sum(-1)
+        shares, frequencies = (self.here.expected[0] * along**2).sum(1), self.objective.responses.frequencies
+        return float((frequencies @ shares) ** 2 / (frequencies @ shares**2))
+
     def _information(self, group: int) -> Arrow:
         layout, seen = self.objective.layout, _seen(self.objective)
         weighted = self.slopes[group] * np.sqrt(self.here.expected[group] / self.variance)[..., None]

@@ -11,6 +11,7 @@ from dnfsim.fitting.search.slopes import Local, epsilon, scatter, unbiased
 ON_BOUND, NO_EFFECT, UNDETERMINED = "on a bound", "no effect on the loss: not fitted", "the data leave it open"
 TOO_FEW, TOO_FEW_RUNS = "too few observations for an error", "too few runs for an error"
 TANGLED = "cannot be told apart from"
+_FEW_WITNESSES = 20
 _MOST_OPEN = 10  # whose partners are looked for
 
 
@@ -67,11 +68,14 @@ def _unconfirmed(local: Local, curvature: Arrow) -> np.ndarray:
     """The variance to add where the loss itself rose clearly less than the information promised.
 
     That happens where the responses scatter more than the model's do. This is the sandwich estimate, move by move.
+    But where a few responses made the promise, as the very fastest can, the loss's own bend is the better measure.
     """
     added, bends = np.zeros(len(local.point)), local.rises.sum(1)
     doubts = np.linalg.norm(scatter(bends), axis=0)
     for ahead, back, bend, doubt in zip(*local.moves, unbiased(bends), doubts, strict=True):
         promised, whole = ahead @ (local.information @ ahead), ahead @ (curvature @ ahead)
         if np.allclose(ahead, -back) and whole > 0 and bend + 2 * doubt < 0.8 * promised:
-            added += ahead**2 * (whole / max(whole - promised + bend + doubt, whole / 10) ** 2 - 1 / whole)
+            confirmed = max(whole - promised + bend + doubt, whole / 10)
+            scattered = whole / confirmed if local.witnesses(ahead) > _FEW_WITNESSES else 1
+            added += ahead**2 * (scattered / confirmed - 1 / whole)
     return added
