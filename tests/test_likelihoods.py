@@ -35,7 +35,7 @@ def probabilities(model, trials, path):
     objective = objective_for(model, trials, {path: (-np.inf, np.inf)})
     start = objective.space.start
     noise = Noise(draws=(objective.data.repeats or 1) // objective.runs(Noise()) or 1)
-    terms = objective.terms(start, *objective.predictions(start[None], noise))
+    terms = objective.terms_at(start, noise)
     return np.exp((terms.values * terms.weights)[0].sum(1))
 
 

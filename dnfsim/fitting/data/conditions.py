@@ -94,5 +94,6 @@ def item_sets(items: Any, table: Table, model: Model) -> tuple[dict[str, Any], n
         raise DataError(f"{table.where(columns[0], row)}: there are no items for {', '.join(keys[row])!r}. {hint}")
     if math.lcm(*sizes) > _MOST_REPEATS:
         raise DataError(f"Sets of {', '.join(map(str, sizes))} items need too many runs. Make them more alike in size.")
-    own = {path: [list(values)[item] for item in order] for path, values in items.items() if path not in columns}
+    lists = {path: list(values) for path, values in items.items() if path not in columns}
+    own = {path: [values[item] for item in order] for path, values in lists.items()}
     return own, np.array([places[key] for key in keys]), columns, math.lcm(*sizes)

@@ -116,7 +116,7 @@ def finish(posterior: Posterior, starts: list[Point], rounds: int, file: Checkpo
         place = np.clip(local.point + taken.step, space.low, space.high)
         if converged or spent > rounds or stalls > 2:
             if (there := taken.total) is None:
-                there = totals(objective, objective.terms(place, *objective.predictions(place[None], noise)))[0]
+                there = totals(objective, objective.terms_at(place, noise))[0]
             point = Point(place, posterior.from_total(there, place), gradient)
             return Finish(posterior, point, there, local, noise, stage, bool(converged))
         high = stage.high

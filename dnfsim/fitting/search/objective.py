@@ -276,6 +276,10 @@ class Objective:
         shared = data.design.scoring(), method, values, predictions, data.cells, data.observed, jax.random.key(seed)
         return stacked(RowProgram(_simulated, shared, self.backend).chunks(np.asarray, copies, 1), copies)
 
+    def terms_at(self, point: np.ndarray, noise: Noise) -> Terms:
+        """The `terms` from runs at that point."""
+        return self.terms(point, *self.predictions(point[None], noise))
+
     def terms(self, point: np.ndarray, groups: Any) -> Terms:
         """The terms of each response in float64: from all groups, and if there are several, from all but each."""
         (data, numbers), count = self.responses.distinct, _length(groups)

@@ -59,7 +59,7 @@ def _tried(posterior: Posterior, local: Local, plan: Plan, factor: float, noise:
     step = factor * plan.step
     for _ in range(2):
         places = np.array([local.point, np.clip(local.point + step, plan.low, plan.high)])
-        step, terms = places[1] - places[0], objective.terms(places[1], *objective.predictions(places[1:], noise))
+        step, terms = places[1] - places[0], objective.terms_at(places[1], noise)
         rise = local.nats(terms) - local.nats(local.here) + np.diff(posterior.penalty(places)[0])
         found.append(Try(step, rise, totals(objective, terms)[0]))
         if not np.isfinite(rise).all():

@@ -59,8 +59,7 @@ def cross_validate(
             _require_training(solution, held_out)
             training = reweighted(solution, data.frequencies * ~held_out)
             place = refit(solution, training, solution.point.place, space.low, space.high).place
-            (groups,) = objective.predictions(place[None], solution.fresh_noise)
-            terms = Terms(*(own[0] for own in objective.terms(place, groups)))
+            terms = Terms(*(own[0] for own in objective.terms_at(place, solution.fresh_noise)))
             weights = data.frequencies * held_out
             observations = weights @ terms.weights.sum(1)
             labels = dict.fromkeys(data.table.labels(by)[data.rows[held_out]]) if by and data.table else [str(fold + 1)]
