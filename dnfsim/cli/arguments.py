@@ -11,7 +11,7 @@ import numpy as np
 
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.core.model import Model
-from dnfsim.formats.files import load
+from dnfsim.formats.files import apply_presets, load
 from dnfsim.io.atomic import require_writable
 from dnfsim.models import standard
 from dnfsim.models.iac import iac
@@ -27,8 +27,10 @@ _BUILT_IN: dict[str, Callable[[], Model]] = {
 }
 
 
-def model_from(name: str, classes: Sequence[type], settings: Sequence[str] = ()) -> Model:
-    """The model that MODEL names, with each `--set` applied. A saved one may use `classes`."""
+def model_from(
+    name: str, classes: Sequence[type], presets: Sequence[str], changeable_only: bool, settings: Sequence[str] = ()
+) -> Model:
+    """The model that MODEL names, with each `--preset` and then each `--set` applied. A saved one may use `classes`."""
     script, _, variable = name.rpartition(":")
     if name in _BUILT_IN:
         model = _BUILT_IN[name]()
@@ -38,7 +40,7 @@ def model_from(name: str, classes: Sequence[type], settings: Sequence[str] = ())
         model = _from_script(script, variable)
     else:
         raise DnfsimError(f"There is no model {name!r}. Give a file, FILE.py:NAME, or one of {', '.join(_BUILT_IN)}.")
-    return model.set(changes(settings))
+    return apply_presets(model, presets, changeable_only).set(changes(settings))
 
 
 def classes_in(scripts: Sequence[str]) -> list[type]:

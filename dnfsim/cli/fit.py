@@ -36,6 +36,8 @@ _REPORTED = (
 def fit_model(
     model: str,
     classes: Sequence[str],
+    presets: Sequence[str],
+    changeable_only: bool,
     table: str,
     free: Sequence[str],
     by: Sequence[str],
@@ -101,7 +103,7 @@ def fit_model(
         dt=dt,
         seed=seed,
     )
-    start = model_from(model, own).set(values)
+    start = model_from(model, own, presets, changeable_only).set(values)
     if out:
         with tempfile.TemporaryDirectory() as folder:  # a model that cannot be saved shows now
             save(start, Path(folder, "start.dnf"))

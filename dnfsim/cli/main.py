@@ -98,6 +98,14 @@ _classes = click.option(
     metavar="FILE.py",
     help="A script to run for the classes of your own that a saved MODEL uses.",
 )
+_presets = click.option(
+    "--preset",
+    "presets",
+    multiple=True,
+    metavar="FILE.json",
+    help="A cosivina file to lay over MODEL, as loadSettings does. Several act in order, and before --set.",
+)
+_changeable = click.option("--changeable-only", is_flag=True, help="Presets leave sizes, patterns and weights alone.")
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
 _dt = click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
@@ -108,6 +116,8 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @reporting
 @_model
 @_classes
+@_presets
+@_changeable
 @_steps
 @_dt
 @_set
@@ -131,6 +141,8 @@ def run(**options: Any) -> Report:
 @reporting
 @_model
 @_classes
+@_presets
+@_changeable
 @_steps
 @_dt
 @_set
@@ -174,6 +186,8 @@ _many = functools.partial(click.option, multiple=True)
 @reporting
 @_model
 @_classes
+@_presets
+@_changeable
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @_many("--free", metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
 @_many("--by", metavar="PATH=COL", help="Give a free parameter a value for each label in a column.")
@@ -285,6 +299,8 @@ def trace(**options: Any) -> Report:
 @reporting
 @_model
 @_classes
+@_presets
+@_changeable
 @_set
 @_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1; by default any that is free.")
@@ -306,7 +322,9 @@ def explore(**options: Any) -> Report:
 @reporting
 @click.argument("model", required=False)
 @_classes
-def info(model: str | None, classes: tuple[str, ...], seed: int) -> Report:
+@_presets
+@_changeable
+def info(seed: int, **options: Any) -> Report:
     """Show versions and devices, and the signals, paths and values of MODEL.
 
     \b
@@ -315,4 +333,4 @@ def info(model: str | None, classes: tuple[str, ...], seed: int) -> Report:
     """
     from dnfsim.cli.models import describe_model
 
-    return describe_model(model, classes)
+    return describe_model(**options)

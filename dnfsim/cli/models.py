@@ -28,6 +28,8 @@ from dnfsim.io.labelled import to_xarray
 def run_model(
     model: str,
     classes: Sequence[str],
+    presets: Sequence[str],
+    changeable_only: bool,
     steps: int,
     dt: float | None,
     settings: Sequence[str],
@@ -42,7 +44,7 @@ def run_model(
     saved = None if save_at is None else np.array(numbers("--save-at", save_at, ","))
     if saved is not None and not np.all((saved >= 0) & (saved <= steps) & (saved % 1 == 0)):
         raise DnfsimError(f"--save-at takes whole numbers from 0 to --steps, which is {steps}.")
-    loaded = model_from(model, classes_in(classes), settings)
+    loaded = model_from(model, classes_in(classes), presets, changeable_only, settings)
     dt = loaded.clock()[1] if dt is None else dt
     run = simulate(
         loaded,
@@ -74,6 +76,8 @@ def run_model(
 def explore_model(
     model: str,
     classes: Sequence[str],
+    presets: Sequence[str],
+    changeable_only: bool,
     settings: Sequence[str],
     out: Path,
     port: int,
@@ -84,7 +88,7 @@ def explore_model(
     """Serve the live page until Ctrl-C."""
     from dnfsim.explorer.server import explore
 
-    loaded = model_from(model, classes_in(classes), settings)
+    loaded = model_from(model, classes_in(classes), presets, changeable_only, settings)
     explorer = explore(loaded, out=output_path(out, (".dnf",)), port=port, seed=seed, title=model, backend=backend)
     with contextlib.suppress(KeyboardInterrupt), explorer:
         click.echo(f"Exploring at {explorer.url}\nCtrl-C ends it.", err=True)
@@ -96,8 +100,10 @@ def explore_model(
     return {"url": explorer.url, "saved": saved}, f"Saved {', '.join(saved) or 'nothing'}."
 
 
-def describe_model(model: str | None, classes: Sequence[str]) -> Report:
+def describe_model(model: str | None, classes: Sequence[str], presets: Sequence[str], changeable_only: bool) -> Report:
     """Versions and devices, and a model's parts, paths and values."""
+    if model is None and (presets or changeable_only):
+        raise DnfsimError("A preset needs a MODEL to lie over. Write: dnfsim info model.json --preset preset.json")
     versions = {"dnfsim": __version__} | {
         name: version(name) for name in ("jax", "diffrax", "equinox", "optax", "llvmlite")
     }
@@ -110,7 +116,7 @@ def describe_model(model: str | None, classes: Sequence[str]) -> Report:
         ]
         lines += [f"not in use: {each}" for each in dict.fromkeys(data["unused"])]
     if model is not None:
-        loaded = model_from(model, classes_in(classes))
+        loaded = model_from(model, classes_in(classes), presets, changeable_only)
         signals, values = loaded.signals(), {path: np.asarray(v) for path, v in loaded.parameters().items()}
         data["signals"] = {name: [axis.size for axis in axes] for name, axes in signals.items()}
         # JSON has no infinity.

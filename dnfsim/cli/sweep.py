@@ -24,6 +24,8 @@ _PIECE = 2**16
 def sweep_model(
     model: str,
     classes: Sequence[str],
+    presets: Sequence[str],
+    changeable_only: bool,
     steps: int,
     settings: Sequence[str],
     vary: Sequence[str],
@@ -42,7 +44,8 @@ def sweep_model(
     suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
     if bool(measure) == bool(regime) or (regime and sensitivity) or (inputs and not regime):
         raise DnfsimError("Give --measure, such as max:u, or else --regime with any --input.")
-    grid, loaded = _design(vary, design, points, seed), model_from(model, classes_in(classes), settings)
+    grid = _design(vary, design, points, seed)
+    loaded = model_from(model, classes_in(classes), presets, changeable_only, settings)
     if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
         raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
     for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 
 from dnfsim.core.axes import Axes, Axis
-from dnfsim.core.errors import ModelError, blame, suggestion
+from dnfsim.core.errors import ModelError, advice, blame, suggestion
 from dnfsim.core.limits import WORKING_COPIES, require_memory
 from dnfsim.formats.cosivina.element import Element, Shape, Source
 
@@ -102,12 +102,18 @@ def _check_first_step(
             )
 
 
+def preset_advice() -> str:
+    """What to do with a file that is not a whole architecture."""
+    how = advice("load('model.json', preset=FILE)", "model.json --preset FILE")
+    return f"If this FILE is a preset, save its script's model with sim.saveSettings('model.json'), and use {how}."
+
+
 def _check_inputs(element: Element, elements: Mapping[str, Element], shapes: Mapping[Source, Shape]) -> None:
     if len(element.inputs) < element.least_inputs:
-        raise ModelError(f"it has {len(element.inputs)} inputs, but needs {element.least_inputs}.")
+        raise ModelError(f"it has {len(element.inputs)} inputs, but needs {element.least_inputs}. {preset_advice()}")
     for label, component in element.inputs:
         if label not in elements:
-            raise ModelError(f"its input {label!r} is not an element. {suggestion(label, elements)}")
+            raise ModelError(f"its input {label!r} is not an element. {suggestion(label, elements)} {preset_advice()}")
         if (label, component) not in shapes:
             hint = suggestion(component, elements[label].declared())
             raise ModelError(f"its input {label!r} has no component {component!r}. {hint}")
