@@ -20,8 +20,9 @@ from dnfsim.core.paths import below
 from dnfsim.core.random import normal
 from dnfsim.core.rows import Row, arranged, by_name, key_of, rows_of, together, totals
 from dnfsim.core.schedule import Stack, kind_of, levels, like_names
-from dnfsim.formats.cosivina.clock import window_steps
-from dnfsim.formats.cosivina.element import Components, Element, Shape, Source, Step
+from dnfsim.formats.cosivina.clock import is_multiple, window_steps
+from dnfsim.formats.cosivina.element import Components, Element, Source, Step
+from dnfsim.formats.cosivina.shapes import Shape, lifted, shaped
 from dnfsim.formats.cosivina.sources import NormalNoise
 from dnfsim.formats.cosivina.wiring import Wiring, wire
 
@@ -67,16 +68,22 @@ def _triggers(element: Element) -> jax.Array:
     return jnp.concatenate([jnp.ravel(getattr(element, name)) for name in element.refreshed_by])
 
 
-def shaped(values: Any, shape: Shape) -> jax.Array:
-    """A component's values as a matrix of its shape."""
-    return jnp.broadcast_to(jnp.asarray(values, dtype=float), shape)
+def _spectrum(values: jax.Array) -> jax.Array:
+    """One dimension at a time, since XLA transforms no more than three at once."""
+    return functools.reduce(lambda done, dimension: jnp.fft.fft(done, axis=dimension), range(values.ndim), values)
+
+
+def _term(row: Row, count: int) -> Row:
+    """A term of a sum over `count` dimensions."""
+    return row if len(row.shape) == count else Row(lifted(row.value, count))
 
 
 class Architecture(DiscreteModel):
     """What `load` makes of a cosivina file.
 
     A path is `LABEL.PARAM` and a signal is `LABEL/COMPONENT`, in the file's own words. A label alone is a
-    field's activation, or another element's main component. Every signal has rows and columns.
+    field's activation, or another element's main component. Every signal has rows and columns, and then
+    any further dimensions in MATLAB's order.
 
     The state holds only what the next step cannot do without. Other components are worked out again
     when something looks at them, so that they cost nothing otherwise.
@@ -113,7 +120,7 @@ class Architecture(DiscreteModel):
 
     def main_state(self) -> list[str]:
         dynamic = {label: e for label, e in self.ordered().items() if e.persistent and not isinstance(e, NormalNoise)}
-        return [_name((label, element.main)) for label, element in dynamic.items()]
+        return [_name((label, element.main)) for label, element in dynamic.items() if not element.only_records]
 
     def memory(self) -> list[str]:
         return [_name((label, element.main)) for label, element in self.ordered().items() if element.is_memory]
@@ -188,7 +195,7 @@ class Architecture(DiscreteModel):
             changing = (source for source, name in element.inputs if name not in self.elements[source].constant_names())
             sources[label] = [source for source in changing if source in kinds]
             made = [wiring.shapes[label, name] for name in element.declared()]
-            read = [] if element.most_inputs is None else [wiring.shapes[source] for source in element.inputs]
+            read = [] if element.adds_inputs else [wiring.shapes[source] for source in element.inputs]
             size = max(map(math.prod, made + read))
             kinds[label] = kind_of(element.unwired(), below(varied, label), *made, *read, size=size)
         return levels(kinds, sources)
@@ -226,7 +233,8 @@ class Architecture(DiscreteModel):
                 values[source] = Row(jnp.where(number > 0, again, self._initial(source, wiring)))
             return values[source]
 
-        return shaped(current(wanted).value, wiring.shapes[wanted])
+        found = shaped(current(wanted).value, wiring.shapes[wanted])
+        return _spectrum(found) if wanted in wiring.spectra else found
 
     def resume(self, now: Moment) -> State:
         """cosivina updates a kernel or timed stimulus at once when its shape changes."""
@@ -267,16 +275,19 @@ class Architecture(DiscreteModel):
             first, last = window_steps(windows, self.tZero, self.deltaT)
             return ((first <= number) & (number <= last)).astype(float)
 
+        every = functools.partial(is_multiple, number, self.tZero, self.deltaT)
+
         def update(element: Element, derived: Any, key_number: Any, inputs: Any, own: Components) -> Components:
             def noise(shape: Shape) -> jax.Array:
                 return normal(jax.random.fold_in(now.key, key_number), shape) / math.sqrt(self.deltaT)
 
-            updated = element.update(Step(inputs, own, derived, self.deltaT, within, noise))
+            updated = element.update(Step(inputs, own, derived, self.deltaT, within, every, noise))
             return {name: shaped(v, element.stored_shape(shapes[label, name])) for name, v in updated.items()}
 
         given = [[read(name, source) for source in self.elements[name].inputs] for name in stack.names]
-        if first.most_inputs is None and stack.names[1:]:  # it adds its inputs up, however many they are
-            inputs = [totals(given, shapes[label, first.main])]
+        if first.adds_inputs and stack.names[1:]:  # however many they are
+            shape = shapes[label, first.main]
+            inputs = [totals([[_term(row, len(shape)) for row in rows] for rows in given], shape)]
         else:
             columns = zip(zip(*given, strict=True), self.elements[label].inputs, strict=True)
             inputs = [together([row.spread(shapes[source]) for row in rows]) for rows, source in columns]

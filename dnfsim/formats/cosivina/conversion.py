@@ -1,5 +1,6 @@
 """From a cosivina architecture to a `Network`, in which everything updates at once."""
 
+import functools
 import math
 import re
 from typing import Any
@@ -17,25 +18,25 @@ from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.random import normal
 from dnfsim.engine.run import Snapshot
 from dnfsim.fields.field import Field
-from dnfsim.formats.cosivina.architecture import Architecture, shaped
-from dnfsim.formats.cosivina.clock import window_steps
-from dnfsim.formats.cosivina.dynamics import NeuralField
-from dnfsim.formats.cosivina.element import Components, Element, Shape, Step
-from dnfsim.formats.cosivina.sources import Timed
+from dnfsim.formats.cosivina.architecture import Architecture
+from dnfsim.formats.cosivina.clock import share_of_multiples, window_steps
+from dnfsim.formats.cosivina.dynamics import NeuralField, SingleNodeDynamics
+from dnfsim.formats.cosivina.element import Element, Step
+from dnfsim.formats.cosivina.shapes import DIRECTIONS, Shape, shaped, trimmed
 
 _FIELD_SIGNALS = {"activation": "state", "h": "rest"}
 
 
 def _shape(axes: Axes) -> Shape:
     sizes = {axis.name[0]: axis.size for axis in axes}
-    return sizes.get("y", 1), sizes.get("x", 1)
+    return trimmed(tuple(sizes.get(direction, 1) for direction in DIRECTIONS))
 
 
 class ElementPart(Part):
     """A cosivina element other than a field, as a part. Its parameters keep their names.
 
-    Its ports are `input`, `input2` and so on, and its outputs are its components. If it has a state, the
-    rate is the change that one of cosivina's steps would make, divided by `deltaT`.
+    Its ports are `input`, `input2` and so on, and its outputs are its components. Its state, if it has one, is its
+    main component.
     """
 
     element: Element = eqx.field(metadata={"in_path": False})
@@ -49,7 +50,7 @@ class ElementPart(Part):
         return {port(i): axes for i, axes in enumerate(self.sources)}
 
     def outputs(self) -> dict[str, Axes]:
-        return {"output": self.axes} | {name: axes for name, axes in self.components if name != "state"}
+        return {"output": self.axes} | {name: axes for name, axes in self.components if name not in ("state", "input")}
 
     def noise_levels(self) -> dict[str, float]:
         return dict.fromkeys(self.element.noise_levels if self.noisy else (), 0.0)
@@ -63,46 +64,49 @@ class ElementPart(Part):
     def initial_state(self) -> jax.Array | None:
         if not self.has_state:
             return None
-        return shaped(self.element.initial().get(self.element.main, 0.0), _shape(self.axes)).reshape(self.shape)
+        values = 0.0 if self.element.only_records else self.element.initial().get(self.element.main, 0.0)
+        return shaped(values, _shape(self.axes)).reshape(self.shape)
 
     def derive(self, varied: frozenset[str]) -> Any:
         return self.element.derive([_shape(axes) for axes in self.sources], varied)
 
     def rate(self, now: PartMoment) -> jax.Array:
-        return (self._updated(now)[self.element.main].reshape(self.shape) - now.state) / self.clock[1]
+        return self.element.rate(self._step(now)).reshape(self.shape)
 
     def signal(self, name: str, now: PartMoment) -> jax.Array:
         name = name if name in dict(self.components) else self.element.main
-        if name == self.element.main and now.state is not None:
-            return now.state
-        values = (self.element.constants(now.derived) if name in self.element.constant_names() else self._updated(now))[
-            name
-        ]
+        known = self.element.constants(now.derived)
+        if now.state is not None:
+            known |= self.element.from_state(now.state.reshape(_shape(self.axes)))
+        values = known[name] if name in known else self.element.from_inputs(self._step(now))[name]
         axes = dict(self.components)[name]
         return shaped(values, _shape(axes)).reshape([axis.size for axis in axes])
 
     def jump_times(self) -> list[jax.Array]:
-        return list(self._edges(self.element.onTimes)) if isinstance(self.element, Timed) else []
+        return [] if (windows := self.element.windows()) is None else list(self._edges(windows))
 
     def _edges(self, windows: jax.Array) -> tuple[jax.Array, jax.Array]:
         """A step of cosivina's sees the time at its end, so an input acts from one step before its window."""
         first, last = window_steps(windows, *self.clock)
         return (first - 1) * self.clock[1], last * self.clock[1]
 
-    def _updated(self, now: PartMoment) -> Components:
+    def _step(self, now: PartMoment) -> Step:
         def noise(shape: Shape) -> jax.Array:
             return normal(now.key, shape) / math.sqrt(now.dt) if self.noisy else jnp.zeros(shape)
 
         inputs = [now.input(port(i)).reshape(_shape(axes)) for i, axes in enumerate(self.sources)]
         own = {} if now.state is None else {self.element.main: now.state.reshape(_shape(self.axes))}
-        step = Step(inputs, own, now.derived, self.clock[1], lambda windows: now.during(*self._edges(windows)), noise)
-        return self.element.update(step)
+        every = functools.partial(share_of_multiples, *self.clock)
+        return Step(
+            inputs, own, now.derived, self.clock[1], lambda windows: now.during(*self._edges(windows)), every, noise
+        )
 
 
 def _with_state(architecture: Architecture) -> set[str]:
     """The elements with dynamics, and those that close a loop by a step's delay alone, as a running sum does."""
     elements = architecture.ordered()
     stateful = {name.rpartition("/")[0] for name in architecture.main_state()}
+    stateful |= {label for label, element in elements.items() if element.only_records}
 
     def reaches(label: str, goal: str, seen: set[str]) -> bool:
         if label in stateful or label in seen:
@@ -139,19 +143,20 @@ def to_network(architecture: Model, *, noise: bool = True) -> Network:
     parts: list[tuple[str, Part]] = []
     connections, stateful = [], _with_state(architecture)
     for label, element in elements.items():
-        name, is_field = names[label], isinstance(element, NeuralField)
+        name, one_port = names[label], isinstance(element, NeuralField | SingleNodeDynamics)
         if isinstance(element, NeuralField):
             part: Part = Field(axes[label, "output"], tau=element.tau, resting_level=element.h, beta=element.beta)
         else:
-            sources = tuple(axes[source] for source in element.inputs)
+            sources = ((),) if one_port else tuple(axes[source] for source in element.inputs)
             components = tuple((own, axes[label, own]) for own in element.declared())
             part = ElementPart(
                 axes[label, element.main], element, sources, components, architecture.clock(), noise, label in stateful
             )
         parts.append((name, part))
         for i, (source, component) in enumerate(element.inputs):
-            signal = f"{names[source]}/{_FIELD_SIGNALS.get(component, component)}"
-            target = name if is_field else f"{name}/{port(i)}"
+            renamed = _FIELD_SIGNALS if isinstance(elements[source], NeuralField) else {}
+            signal = f"{names[source]}/{renamed.get(component, component)}"
+            target = name if one_port else f"{name}/{port(i)}"
             connections.append((f"{name} input {i + 1}", Connection(signal, target)))
     network = Network(parts, connections)
     learned = {}

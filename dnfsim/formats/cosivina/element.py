@@ -1,4 +1,4 @@
-"""What all cosivina elements have in common. Every value is a matrix, and parameters keep cosivina's names."""
+"""What all cosivina elements have in common. Every value has rows and columns, and parameters keep cosivina's names."""
 
 import copy
 import dataclasses
@@ -7,19 +7,17 @@ from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
-import numpy as np
 
-from dnfsim.core.errors import ModelError
 from dnfsim.core.parameters import parameter
+from dnfsim.formats.cosivina.shapes import Shape, broadcast, lifted
 
-Shape = tuple[int, int]
 Source = tuple[str, str]
 """An element's label and one of its components."""
 Components = dict[str, Any]
 
 
 def setting(default: Any) -> Any:
-    """Declare a size, flag or index: whole numbers that are structure, and cannot be set or fitted."""
+    """Declare a size, flag or the like, of its default's type. It is structure, and cannot be set or fitted."""
     return eqx.field(static=True, default=default, metadata={"setting": True})
 
 
@@ -29,16 +27,17 @@ def matrix(default: Any, kind: Any = "real") -> Any:
     return dataclasses.field(default=default, metadata={**field.metadata, "matrix": True})
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Step:
     """What an element knows as it updates.
 
     Attributes:
-        inputs: Its inputs, in the file's order.
+        inputs: Its inputs, in the file's order, with as many dimensions as each other and as `own`.
         own: Its `persistent` components before the update.
         derived: What its `derive` returned.
         dt: `deltaT`.
         within: From a matrix of time windows to how far each is on.
+        every: From an interval to how far the time counts as a multiple of it.
         noise: From a shape to white noise, already divided by the square root of the step.
     """
 
@@ -46,8 +45,13 @@ class Step:
     own: Components
     derived: Any
     dt: float
-    within: Callable[[jax.Array], jax.Array]
+    within: Callable[[Any], jax.Array]
+    every: Callable[[float], Any]
     noise: Callable[[Shape], jax.Array]
+
+    def __post_init__(self) -> None:
+        count = max((values.ndim for values in (*self.inputs, *self.own.values())), default=2)
+        self.inputs = [lifted(values, count) for values in self.inputs]
 
 
 class Element(eqx.Module):
@@ -57,9 +61,12 @@ class Element(eqx.Module):
         inputs: Where each input comes from.
         least_inputs: How many it needs.
         most_inputs: How many it reads; any further ones are ignored.
+        adds_inputs: Whether only their sum matters.
+        most_dimensions: How many its inputs and components may have, unless it is `pointwise`.
         persistent: The components that cannot be worked out again from the inputs.
         main: The component that its label alone stands for.
         is_memory: Whether it carries over between trials.
+        only_records: Whether what it keeps is a record, and no part of the dynamics.
         pointwise: Whether each site of its result depends on that site of its inputs alone.
         refreshed_by: The parameters whose change makes cosivina update the element at once.
         noise_levels: The parameters that scale its noise.
@@ -71,13 +78,21 @@ class Element(eqx.Module):
 
     least_inputs: ClassVar[int] = 1
     most_inputs: ClassVar[int | None] = 1
+    adds_inputs: ClassVar[bool] = False
+    most_dimensions: ClassVar[int] = 2
     persistent: ClassVar[tuple[str, ...]] = ()
     main: ClassVar[str] = "output"
     is_memory: ClassVar[bool] = False
+    only_records: ClassVar[bool] = False
     pointwise: ClassVar[bool] = False
     refreshed_by: ClassVar[tuple[str, ...]] = ()
     noise_levels: ClassVar[tuple[str, ...]] = ()
     stimuli: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def respelt(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A file's parameters, with any that no one field can hold taken apart."""
+        return given
 
     def unwired(self) -> "Element":
         """A copy with no inputs."""
@@ -117,22 +132,22 @@ class Element(eqx.Module):
         """All other components after one step."""
         return {}
 
-    def rings(self) -> tuple[bool | None, bool | None]:
-        """Whether the element takes its rows and its columns for a ring, if it says."""
-        return None, None
+    def rate(self, step: Step) -> jax.Array:
+        """In continuous time, how fast the main component changes: by default, as fast as a step changes it."""
+        return (self.update(step)[self.main] - step.own[self.main]) / step.dt
 
+    def from_state(self, state: jax.Array) -> Components:
+        """The components that follow from the main one alone."""
+        return {self.main: state}
 
-def broadcast(shapes: Sequence[Shape]) -> Shape:
-    """The shape of a sum or product."""
-    try:
-        rows, columns = np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ModelError(f"it combines the sizes {list(shapes)}, which do not fit together.") from None
-    return rows, columns
+    def from_inputs(self, step: Step) -> Components:
+        """In continuous time, the components that need the inputs."""
+        return self.update(step)
 
+    def windows(self) -> jax.Array | None:
+        """The rows `[start, end]` of the times at which it switches, if it does."""
+        return None
 
-def require_fit(shapes: Sequence[Shape], size: Shape, what: str = "an input") -> None:
-    """Raise unless each shape spreads over `size`."""
-    for shape in shapes:
-        if any(own not in (1, wanted) for own, wanted in zip(shape, size, strict=True)):
-            raise ModelError(f"{what} has size {list(shape)}, which does not fit {list(size)}.")
+    def rings(self) -> tuple[bool | None, ...]:
+        """Whether the element takes each dimension for a ring, if it says."""
+        return ()

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dnfsim.core.errors import ModelError
+from dnfsim.formats.cosivina.shapes import trimmed
 from dnfsim.io.text import decoded
 
 _WORDS = {"_Inf_": np.inf, "-_Inf_": -np.inf, "_NaN_": np.nan}
@@ -62,10 +63,8 @@ def array(name: str, value: Any) -> np.ndarray:
     try:
         values = np.array(numbers(listed(value)), dtype=np.float64, ndmin=2)
     except (KeyError, TypeError, ValueError, OverflowError):
-        values = None
-    if values is None or values.ndim > 2:
-        raise ModelError(f"{name} is {str(value)[:60]!r}, but must be a number or a matrix of numbers.")
-    return values
+        raise ModelError(f"{name} is {str(value)[:60]!r}, but must be a number or an array of numbers.") from None
+    return values.reshape(trimmed(values.shape))
 
 
 def number(name: str, value: Any) -> np.ndarray:

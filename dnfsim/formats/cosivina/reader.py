@@ -7,21 +7,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dnfsim.core.errors import ModelError, blame, suggestion
-from dnfsim.formats.cosivina import arithmetic, dynamics, jsonlab, kernels, sources
+from dnfsim.formats.cosivina import (
+    arithmetic,
+    dynamics,
+    fourier,
+    interpolation,
+    jsonlab,
+    kernels,
+    place_codes,
+    potentials,
+    projections,
+    sources,
+)
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.element import Element, Source
+from dnfsim.formats.cosivina.shapes import trimmed
 from dnfsim.formats.cosivina.wiring import preset_advice
 
 CLASSES: dict[str, type[Element]] = {
     name: value
-    for module in (dynamics, sources, kernels, arithmetic)
+    for module in (dynamics, sources, kernels, fourier, arithmetic, projections, interpolation, place_codes, potentials)
     for name, value in vars(module).items()
-    if isinstance(value, type) and issubclass(value, Element) and name[0] != "_" and name not in ("Element", "Timed")
+    if isinstance(value, type) and issubclass(value, Element) and name[0] != "_" and name not in ("Element", "Kernel")
 }
 _RECORDERS = ("History", "RunningHistory")  # they only feed cosivina's plots
+_DEVICES = ("CameraGrabber", "ImageLoader", "ColorExtraction", "MobileRobotArena", "DynamicRobotController")
+_INSTEAD = dict.fromkeys(_DEVICES, "Cameras, images and robots are left out. Put a stimulus element in its place.") | {
+    "HebbianConnection": "cosivina does not save its settings. Leave it out, and add a HebbianMemory after to_network."
+}
 _SIMULATOR = ("deltaT", "tZero", "nElements", "elementLabels", "elements")
 _ENTRY = ("label", "class", "param", "nInputs", "input")
-_PARAMETERS = {field.name for kind in CLASSES.values() for field in dataclasses.fields(kind)} | {"dimensionOrder"}
+_PARAMETERS = {field.name for kind in CLASSES.values() for field in dataclasses.fields(kind)}
 
 
 class Settings(NamedTuple):
@@ -57,9 +73,8 @@ def read_architecture(content: bytes) -> Architecture:
     (entries, clock), elements = read_settings(content), {}
     for label, entry in entries.items():
         if (name := entry["class"]) not in CLASSES:
-            raise ModelError(
-                f"Element {label!r} has the class {name!r}, which is not supported. {suggestion(name, CLASSES)}"
-            )
+            hint = _INSTEAD.get(name) or suggestion(name, CLASSES)
+            raise ModelError(f"Element {label!r} has the class {name!r}, which is not supported. {hint}")
         with blame(label, name):
             arguments = arguments_in(entry)
             elements[label] = CLASSES[name](inputs=_inputs(entry)[: CLASSES[name].most_inputs], **arguments)
@@ -74,14 +89,18 @@ def arguments_in(entry: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise ModelError('"param" must be an object.')
     _require_known(entry, _ENTRY)
-    fields = {field.name: field for field in dataclasses.fields(CLASSES[entry["class"]]) if field.name != "inputs"}
+    kind = CLASSES[entry["class"]]
+    given, fields = (
+        kind.respelt(given),
+        {field.name: field for field in dataclasses.fields(kind) if field.name != "inputs"},
+    )
     _require_known(given, fields, strangers=given.keys() - _PARAMETERS)
     return {name: _argument(field, given[name]) for name, field in fields.items() if name in given}
 
 
 def _argument(field: dataclasses.Field[Any], value: Any) -> Any:
     if field.metadata.get("setting"):
-        return _setting(field.name, jsonlab.array(field.name, value), field.default)
+        return _setting(field.name, value, field.default)
     if not field.metadata.get("matrix"):
         return jsonlab.number(field.name, value)
     values = jsonlab.array(field.name, value)
@@ -96,7 +115,7 @@ def _require_known(given: Collection[str], known: Collection[str], strangers: Co
     absent = sorted(set(known) - set(given))
     for name in sorted(set(given) - set(known)):
         hint = suggestion(name, absent)
-        if hint.startswith("Did you") or (name in strangers and set(absent) - {"size"}):
+        if hint.startswith("Did you") or (name in strangers and set(absent) - {"size", "dimensionOrder"}):
             raise ModelError(f"{name!r} is unknown, so cosivina would not use it. {hint}")
 
 
@@ -111,13 +130,21 @@ def _source(entry: Any) -> Source:
     return entry["label"], str(entry.get("component", "output"))
 
 
-def _setting(name: str, values: np.ndarray, default: Any) -> Any:
-    if not np.all(np.isfinite(values) & (values == np.round(values))):
-        raise ModelError(f"{name} is {values.tolist()}, but must be whole numbers.")
-    whole = tuple(int(value) for value in values.ravel())
-    if name in ("size", "inputSize") and len(whole) == 1:
-        whole = (1, *whole)
-    length = len(default) if isinstance(default, tuple) else 1
-    if not whole or (len(whole) != length and default != (1,)) or (name in ("size", "inputSize") and min(whole) < 1):
-        raise ModelError(f"{name} is {list(whole)}, but must be {length} whole numbers. Sizes are 1 or more.")
-    return whole if isinstance(default, tuple) else type(default)(whole[0])
+def _setting(name: str, value: Any, default: Any) -> Any:
+    """A value of the default's type."""
+    if isinstance(default, str):
+        if not isinstance(value, str):
+            raise ModelError(f"{name} is {value!r}, but must be a word, such as {default!r}.")
+        return value
+    is_list = isinstance(default, tuple)
+    kind, values = type(default[0] if is_list else default), (jsonlab.array if is_list else jsonlab.number)(name, value)
+    if not (values.size and np.all(np.isfinite(values) & ((values == np.round(values)) | (kind is float)))):
+        raise ModelError(
+            f"{name} is {values.squeeze().tolist()}, but needs {'finite' if kind is float else 'whole'} numbers."
+        )
+    found = tuple(map(kind, values.ravel()))
+    if name.lower().endswith("size"):
+        if min(found) < 1:
+            raise ModelError(f"{name} is {list(found)}, but sizes must be 1 or more.")
+        return trimmed(found) if found[1:] else (1, *found)
+    return found if is_list else found[0]

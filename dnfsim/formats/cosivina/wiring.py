@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.errors import ModelError, advice, blame, suggestion
 from dnfsim.core.limits import WORKING_COPIES, require_memory
-from dnfsim.formats.cosivina.element import Element, Shape, Source
+from dnfsim.formats.cosivina.element import Element, Source
+from dnfsim.formats.cosivina.fourier import spectra
+from dnfsim.formats.cosivina.shapes import ANY, DIRECTIONS, Shape
 
 _MOST_PASSES = 20
 
@@ -21,19 +23,21 @@ class Wiring:
         stored: The components that are in the state. All others are constant, or can be worked out again.
         delayed: The stored components whose previous value is needed for that as well.
         rings: The (dimension, size) pairs that some element treats as a ring.
+        spectra: The components that stand for their Fourier transforms.
     """
 
     shapes: dict[Source, Shape]
     stored: tuple[Source, ...]
     delayed: tuple[Source, ...]
     rings: frozenset[tuple[int, int]]
+    spectra: frozenset[Source]
 
     def axes(self, shape: Shape) -> Axes:
         """Axes named by direction and size, with sites counted from 1."""
         axes = []
         for dimension, size in enumerate(shape):
             ring = size > 1 and (dimension, size) in self.rings
-            axes.append(Axis(f"{'yx'[dimension]}{size}", size, ring, (1, size + ring) if size > 1 else None))
+            axes.append(Axis(f"{DIRECTIONS[dimension]}{size}", size, ring, (1, size + ring) if size > 1 else None))
         return tuple(axes)
 
 
@@ -55,10 +59,10 @@ def wire(elements: Mapping[str, Element]) -> Wiring:
     ):
         stored |= needed
     recomputed = {label for label, name in shapes.keys() - stored - constant}
-    rings = {(i, e.size[i]) for e in elements.values() for i, ring in enumerate(e.rings()) if ring}
+    rings = {pair for e in elements.values() for pair, ring in zip(enumerate(e.size), e.rings(), strict=False) if ring}
     delayed = {source for label in recomputed for source in late[label]}
     # A set's order differs between processes, and so would the program, which could then not be cached.
-    return Wiring(shapes, tuple(sorted(stored)), tuple(sorted(delayed)), frozenset(rings))
+    return Wiring(shapes, tuple(sorted(stored)), tuple(sorted(delayed)), frozenset(rings), spectra(elements, shapes))
 
 
 def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
@@ -66,7 +70,8 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
     shapes: dict[Source, Shape] = {}
     for label, element in elements.items():
         with blame(label, element):
-            shapes |= {(label, name): shape for name, shape in element.declared().items()}
+            _check_dimensions(element, (declared := element.declared()).values(), "it")
+        shapes |= {(label, name): shape for name, shape in declared.items()}
     for label, element in elements.items():
         with blame(label, element):
             _check_inputs(element, elements, shapes)
@@ -77,7 +82,8 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
             for source in element.inputs:
                 first_read.setdefault((label, source), shapes[source])
             with blame(label, element):
-                updated = element.shapes([shapes[source] for source in element.inputs])
+                _check_dimensions(element, given := [shapes[source] for source in element.inputs], "its input")
+                updated = element.shapes(given)
             shapes |= {(label, name): shape for name, shape in updated.items()}
         if shapes == before:
             _check_first_step(elements, first_read, shapes)
@@ -85,6 +91,12 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
             return shapes
     label = next(source[0] for source in shapes if shapes[source] != before[source])
     raise ModelError(f"The size of {label!r} changes at every step. Check the sizes in its loop.")
+
+
+def _check_dimensions(element: Element, shapes: Iterable[Shape], what: str) -> None:
+    most = ANY if element.pointwise else element.most_dimensions
+    for shape in (shape for shape in shapes if len(shape) > most):
+        raise ModelError(f"{what} has size {list(shape)}, but this class works on at most {most} dimensions.")
 
 
 def _check_first_step(
