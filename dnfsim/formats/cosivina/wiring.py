@@ -76,13 +76,18 @@ def _shapes(elements: Mapping[str, Element]) -> dict[Source, Shape]:
         with blame(label, element):
             _check_inputs(element, elements, shapes)
     first_read: dict[tuple[str, Source], Shape] = {}
+    last_read: dict[str, list[Shape]] = {}
     for _ in range(_MOST_PASSES):
         before = dict(shapes)
         for label, element in elements.items():
+            given = [shapes[source] for source in element.inputs]
+            if given == last_read.get(label):
+                continue
+            last_read[label] = given
             for source in element.inputs:
                 first_read.setdefault((label, source), shapes[source])
             with blame(label, element):
-                _check_dimensions(element, given := [shapes[source] for source in element.inputs], "its input")
+                _check_dimensions(element, given, "its input")
                 updated = element.shapes(given)
             shapes |= {(label, name): shape for name, shape in updated.items()}
         if shapes == before:
