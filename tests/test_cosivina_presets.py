@@ -59,6 +59,18 @@ def test_presets_act_in_order_with_their_clock_on_a_saved_model_too(tmp_path):
     assert (model.get("u.h"), model.clock()) == (-3, (0, 1))
 
 
+def test_what_a_model_has_learned_stays_unless_its_size_changes(tmp_path):
+    for name, size in (("wide", WIDE), ("narrow", NARROW)):
+        content = document(("b", "BoostStimulus", {"amplitude": 1}), ("m", "MemoryTrace", size | {"tauBuild": 4}, "b"))
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    model = dnf.load("wide.json")
+    dnf.save(model.having_learned(dnf.simulate(model, 1).final), "taught.dnf")
+    kept = dnf.load("taught.dnf", preset="narrow.json", changeable_only=True)
+    np.testing.assert_array_equal(kept.learned["m/output"], np.full((1, 30), 0.25))
+    with pytest.raises(dnf.ModelError, match=r"'m/output' has learned.*changeable_only=True"):
+        dnf.load("taught.dnf", preset="narrow.json")
+
+
 def test_an_entry_needs_both_the_label_and_the_class():
     with pytest.warns(dnf.DnfsimWarning, match="no TimedBoost 'lift', ImageLoader 'eye'") as caught:
         assert dnf.load("model.json", preset="strangers.json").get("lift.amplitude") == 2

@@ -4,7 +4,8 @@ import dataclasses
 import warnings
 from collections.abc import Sequence
 
-from dnfsim.core.errors import DnfsimWarning, ModelError, advice, blame
+from dnfsim.core.axes import shape_of
+from dnfsim.core.errors import DnfsimWarning, ModelError, PartError, advice, blame
 from dnfsim.core.model import Model
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.element import Element
@@ -32,12 +33,14 @@ def with_presets(model: Model, presets: Sequence[tuple[str, Settings]], changeab
         clock |= preset.clock
     try:
         changed = dataclasses.replace(model, elements=elements, **clock)  # type: ignore[arg-type]
-        if model.learned and any(changed.signals()[name] != model.signals()[name] for name in model.learned):
-            raise ModelError("What the model has learned is on other axes.")
+        for name in set(model.learned or ()).intersection(model.main_state()):
+            if shape_of(changed.signals()[name]) != shape_of(model.signals()[name]):
+                raise PartError(f"What {name!r} has learned has another size.")
     except ModelError as error:
         option = advice("changeable_only=True", "--changeable-only")
         resized = any(_sizes(elements[label]) != _sizes(element) for label, element in model.elements.items())
-        raise ModelError(f"With {names}: {error}" + f" To keep the model's sizes, use {option}." * resized) from None
+        hint = f" To keep the model's sizes, use {option}." * (resized and isinstance(error, PartError))
+        raise ModelError(f"With {names}: {error}{hint}") from None
     return changed
 
 
