@@ -29,6 +29,7 @@ from .core.parameters import parameter as parameter
 from .core.part import Part as Part
 from .core.part import PartMoment as PartMoment
 from .core.sparse import SparseWeights as SparseWeights
+from .core.timetable import Schedule as Schedule
 from .datasets.articulation import articulatory_features as articulatory_features
 from .datasets.english import english_lexicon as english_lexicon
 from .datasets.english import pronounced as pronounced
@@ -57,6 +58,8 @@ from .engine.run import Status as Status
 from .engine.simulate import simulate as simulate
 from .explorer.server import Explorer as Explorer
 from .explorer.server import explore as explore
+from .fields.adaptation import Adaptation as Adaptation
+from .fields.attractor import Attractor as Attractor
 from .fields.field import Field as Field
 from .fields.field import Node as Node
 from .fields.inputs import ArrayInput as ArrayInput

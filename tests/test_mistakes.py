@@ -67,7 +67,7 @@ MISTAKES = [
     ),
     (
         lambda: dnf.Network({"r": dnf.PlaceToRate(Y)}, {"loop": dnf.Connection("r", "r")}),
-        "depends on itself with no delay.*loop.*Put a Field",
+        "depends on itself with no state between.*loop.*Put a Field",
     ),
     (lambda: small_field(kernel=dnf.GaussKernel(3, 5, -0.5)), "u.kernel.global_inhibition is -0.5"),
     (lambda: dnf.simulate(small_field(), 5, measure={"p": dnf.PeakPosition("u/output")}), "Give a threshold"),

@@ -31,6 +31,10 @@ def check_values(model: Any, values: Mapping[str, Any] | None = None, *, step: f
     for path, (kind, most, candidate) in candidates.items():
         if kind is not None and (type(candidate) is np.ndarray or not isinstance(candidate, jax.core.Tracer)):
             groups.setdefault((kind, most), {})[path] = np.asarray(candidate)
+    for path, times in groups.get(("times", None), {}).items():
+        if "[" not in path and times.ndim and (wrong := np.argwhere(np.diff(times) < 0)).size:
+            first, second = times[*wrong[0, :-1], wrong[0, -1] : wrong[0, -1] + 2]
+            raise ModelError(f"{path} has {second:g} after {first:g}. Put the times in order.")
     for (kind, most), group in groups.items():
         # Testing like parameters together takes a fraction of the time.
         if most is not None or not allowed(kind, np.concatenate(list(group.values()), axis=None), step).all():
@@ -67,4 +71,5 @@ def values_are_valid(model: Any, step: float) -> jax.Array:
     tests = [jnp.array(True)]
     for (kind, _), group in groups.items():
         tests.append(allowed(kind, jnp.stack(group), step).all())
+        tests += [(jnp.diff(jnp.stack(group)) >= 0).all()] if kind == "times" else []
     return jnp.stack(tests).all()

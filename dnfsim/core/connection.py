@@ -12,7 +12,7 @@ from dnfsim.core.axes import Axes, NamesField, as_names, describe, locate, shape
 from dnfsim.core.convolution import Kernel
 from dnfsim.core.errors import ModelError
 from dnfsim.core.operators import Operator
-from dnfsim.core.parameters import Converted, Numbers, Parameter, parameter
+from dnfsim.core.parameters import Converted, Numbers, Parameter, Varying, parameter
 from dnfsim.core.paths import below
 from dnfsim.core.projection import align, contract, integrate
 
@@ -82,7 +82,7 @@ class Dense(eqx.Module):
         return contract(values, self.given, self.weights, self.own, self.result)
 
 
-def _as_weights(weights: Numbers | Projection | None) -> Projection | None:
+def _as_weights(weights: Numbers | Varying | Projection | None) -> Projection | None:
     return weights if weights is None or isinstance(weights, Projection) else Weights(weights)
 
 
@@ -101,15 +101,17 @@ class Connection(eqx.Module):
         gate: A part whose output multiplies the signal, site by site. It acts at the target if the target
             has all of its axes, and otherwise at the source.
         sum_over: Axes to integrate over even though the target has them too, or has none in common.
+        delay: How long the source's signal takes to arrive, in the model's time. The gate is not delayed.
     """
 
     source: str = eqx.field(static=True)
     target: str = eqx.field(static=True)
     strength: Parameter = parameter(1.0)
     kernel: Kernel | None = None
-    weights: Converted[Numbers | Projection | None, Any] = eqx.field(default=None, converter=_as_weights)
+    weights: Converted[Numbers | Varying | Projection | None, Any] = eqx.field(default=None, converter=_as_weights)
     gate: str | None = eqx.field(static=True, default=None)
     sum_over: NamesField = eqx.field(static=True, default=(), converter=as_names)
+    delay: Parameter = parameter(None, "non-negative")
 
     @property
     def signals(self) -> list[str]:
@@ -123,6 +125,10 @@ class Connection(eqx.Module):
 
     def derive(self, source: Axes, target: Axes, gate: Axes, varied: frozenset[str]) -> "Transmission":
         """For signals on these axes."""
+        if jnp.ndim(0 if self.delay is None else self.delay):
+            raise ModelError(
+                f"its delay has shape {self.delay.shape}. Give one number, and a connection for each delay."
+            )
         weigh, weighed = self.weights.operator(source, target) if self.weights else (None, source)
         locate(weighed, self.sum_over)
         left = without(weighed, self.sum_over)

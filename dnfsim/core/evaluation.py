@@ -79,7 +79,7 @@ class Evaluation:
         key, signal = (stack.names[0], component), f"{stack.names[0]}/{component}".removesuffix(_ARRIVALS).rstrip("/")
         if key in self._pending:
             loop = " <- ".join([*list(self._pending.values())[list(self._pending).index(key) :], signal])
-            raise ModelError(f"it depends on itself with no delay: {loop}. Put a Field or Node in the loop.")
+            raise ModelError(f"it depends on itself with no state between: {loop}. Put a Field or Node in the loop.")
         if key not in self._values:
             self._pending[key] = signal
             self._values[key] = self._compute(stack, component)
@@ -92,6 +92,8 @@ class Evaluation:
             with blame(stack.names[0], module):
                 sources = zip(*(self._connections[name].signals for name in stack.names), strict=True)
                 read = [together(list(map(self.row, signals))) for signals in sources]
+                if module.delay is not None:
+                    read[0] = self._now.delayed(f"{stack.names[0]}.delay", read[0], module.delay)
                 return stack.map(lambda _, transmit, __, *values: transmit(*values), *read)
         if component == "state":
             return together([self.state[name] for name in stack.names])

@@ -3,7 +3,7 @@
 import abc
 import copy
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import equinox as eqx
@@ -18,6 +18,7 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
 from dnfsim.core.random import name_number, uses_key
+from dnfsim.core.timetable import Schedule, at_first, schedules_in
 
 State = dict[str, Any]
 
@@ -48,6 +49,7 @@ class Moment:
         derived: Whatever `derive` returned before the run.
         step_key: The random key of this step, or `None` under an adaptive solver. Read it as `key`.
         run_key: The random key of the run. Read it as `fixed_key`.
+        past: What `delayed` asks.
     """
 
     time: jax.Array
@@ -57,6 +59,11 @@ class Moment:
     derived: Any
     step_key: jax.Array | None
     run_key: jax.Array
+    past: Callable[["Moment", str, jax.Array, Any], jax.Array] | None = dataclasses.field(default=None, kw_only=True)
+
+    def delayed(self, path: str, present: jax.Array, delay: ArrayLike) -> jax.Array:
+        """For one of a flow's `delays`: the value that its signal had so long ago, given the value now."""
+        return present if self.past is None else self.past(self, path, present, delay)
 
     @property
     def fixed_key(self) -> jax.Array:
@@ -73,7 +80,7 @@ class Moment:
         """A random key that is new at every step."""
         if self.step_key is None:
             raise ModelError(
-                "it has noise, which an adaptive solver cannot integrate. "
+                "it has noise, which suits neither an adaptive solver nor a steady state. "
                 "Use solver='euler' or 'heun', or leave the noise out."
             )
         return self.step_key
@@ -87,7 +94,7 @@ class Moment:
         if self.dt == 0:
             return ((self.step_start >= onset) & (self.step_start < offset)).astype(float)
         begun, ended = (jnp.clip(1 + (self.step_start - edge) / self.dt, 0, 1) for edge in (onset, offset))
-        return jnp.maximum(begun, ended) - ended
+        return jnp.where(jnp.less(onset, offset), begun - ended, 0.0)
 
 
 class Model(eqx.Module):
@@ -103,6 +110,10 @@ class Model(eqx.Module):
     def initial_state(self) -> State:
         """The state at the start of a run: arrays, by name."""
 
+    def _shapes(self) -> State:
+        """The shape and type of each array in the state."""
+        return jax.eval_shape(at_first(self).initial_state)
+
     def derive(self, varied: frozenset[str]) -> Any:
         """Work out what stays fixed during a run. `varied` has the paths that differ within a batch."""
         return None
@@ -113,7 +124,7 @@ class Model(eqx.Module):
 
     def signals(self) -> dict[str, Axes]:
         """What can be recorded, and on which axes."""
-        shapes = jax.eval_shape(self.initial_state)
+        shapes = self._shapes()
         return {
             name: tuple(Axis(f"{name}_{i}", size) for i, size in enumerate(value.shape))
             for name, value in shapes.items()
@@ -142,7 +153,7 @@ class Model(eqx.Module):
 
     def main_state(self) -> list[str]:
         """What a run keeps if it is not told."""
-        return list(jax.eval_shape(self.initial_state))
+        return list(self._shapes())
 
     def memory(self) -> list[str]:
         """The arrays of the state that carry over from one trial to the next."""
@@ -159,7 +170,8 @@ class Model(eqx.Module):
         """
         levels = self.noise_levels()
         if levels is None:
-            return uses_key(lambda key: _everything(self, first_moment(self, key)))
+            return uses_key(lambda key: _everything(at_first(self), first_moment(self, key)))
+        levels = levels | {f"{path}.values": quiet for path, quiet in levels.items()}
         given = [*((path, own) for path, own in self.parameters().items() if path in levels), *values.items()]
         return any(
             np.any(np.not_equal(own, levels[whole]))
@@ -173,7 +185,7 @@ class Model(eqx.Module):
 
     def state_of(self, parts: Iterable[str] | str) -> list[str]:
         """The arrays of the state that belong to these parts."""
-        names = list(jax.eval_shape(self.initial_state)) if parts else []
+        names = list(self._shapes()) if parts else []
         found = {part: [n for n in names if part in (n, n.rpartition("/")[0])] for part in as_names(parts)}
         for part in (part for part, own in found.items() if not own):
             raise ModelError(f"{part!r} is not a part with a state. {suggestion(part, names)}")
@@ -205,7 +217,11 @@ class Model(eqx.Module):
 
     def _outline(self) -> list[str]:
         signals, is_traced = self.signals(), any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self))
-        links = {} if is_traced else dict.fromkeys(f"  {source} -> {target}" for source, target, _ in self.links())
+        links = (
+            {}
+            if is_traced
+            else dict.fromkeys(f"  {source} -> {target}" for source, target, _ in at_first(self).links())
+        )
         axes = [f"  {name} on {describe(signals[name])}" for name in self.main_state() if name in signals]
         return ["state", *axes, *(["wiring", *links] if links else [])]
 
@@ -223,13 +239,34 @@ class Model(eqx.Module):
         return paths.get(self, path)
 
     def set(self, values: Mapping[str, Any]) -> Self:
-        """A copy with new values, such as `{"u.tau": 10, "spot.position[0]": 25}`. Nothing recompiles."""
-        changed, values = self, dict(values)
+        """A copy with new values, such as `{"u.tau": 10, "spot.position[0]": 25}`. Nothing recompiles.
+
+        A `Schedule` may take a parameter's place, and a number that of a schedule. That does compile again.
+        """
+        plain = {path: as_array(own.values[0]) for path, own in schedules_in(self).items() if path in values}
+        changed, values = paths.swapped(self, plain), dict(values)
+        for path in [path for path, value in values.items() if isinstance(value, Schedule)]:
+            changed = _following(changed, path, values.pop(path))
         for path in [path for path, value in values.items() if isinstance(value, str)]:
             changed, (values[path],) = changed.encode(path, [values[path]])
         changed = paths.replace(changed, values)
         check_values(changed, {path: as_array(value) for path, value in values.items()})
         return changed
+
+
+def _following(model: Any, path: str, schedule: Schedule) -> Any:
+    entry, index = paths.resolve(paths.entries(model), path)
+    if index:
+        raise ModelError(
+            f"A Schedule stands in for all of {path.partition('[')[0]}. Give a row of values for each time."
+        )
+    first, shape = schedule.values[0], np.shape(entry.value)
+    paths.require_shape(path, first, shape)
+    library, count = jnp if isinstance(schedule.values, jax.Array) else np, len(schedule.values)
+    rows = schedule.values.reshape(count, *(shape if np.size(first) > 1 else [1] * len(shape)))
+    return paths.swapped(
+        model, {path: dataclasses.replace(schedule, values=library.broadcast_to(rows, (count, *shape)))}
+    )
 
 
 def require_model(model: object) -> None:
@@ -241,6 +278,7 @@ def require_model(model: object) -> None:
 def first_moment(model: Model, key: jax.Array | None = None) -> Moment:
     """A moment at a model's start, for finding out under `jax.eval_shape` what it would compute."""
     start, key = jnp.zeros(()), jax.random.key(0) if key is None else key
+    model = at_first(model)
     return Moment(start, start, 1.0, model.initial_state(), model.derive(frozenset()), key, key)
 
 
@@ -268,6 +306,10 @@ class Flow(Model):
     def jump_times(self) -> list[jax.Array]:
         """The times at which the rate changes abruptly."""
         return []
+
+    def delays(self) -> dict[str, str]:
+        """For the path of each delay, the signal that `rate` reads through `now.delayed`."""
+        return {}
 
 
 class DiscreteModel(Model):

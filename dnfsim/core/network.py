@@ -25,6 +25,7 @@ from dnfsim.core.random import uses_key
 from dnfsim.core.repeatable import require_repeatable
 from dnfsim.core.rows import Row, arranged, by_name, names_in
 from dnfsim.core.schedule import Stack, is_ours, kind_of, levels, like_names
+from dnfsim.core.timetable import at_first
 
 _USE_KEY = "Use jax.random.normal(now.key, self.shape)."
 
@@ -56,18 +57,18 @@ class Network(Flow):
     def __check_init__(self) -> None:
         object.__setattr__(self, "connections", collections.OrderedDict(self.connections))  # JAX sorts a plain dict
         check_values(self)
-        _check_axes(self)
+        _check_axes(at_first(self))
         require_memory({name: math.prod(shape_of(p.state_axes())) for name, p in self.parts.items()}, WORKING_COPIES)
-        jax.eval_shape(lambda: _try_out(self))
+        jax.eval_shape(lambda: _try_out(at_first(self)))
 
     def initial_state(self) -> State:
         def initial(part: Part, *_: Any) -> jax.Array | None:
             values = part.initial_state()
             return None if values is None else on_axes(values, part.state_axes(), "initial state")
 
-        found = {}
-        for names in like_names({name: kind_of(part) for name, part in self.parts.items()}):
-            stack = Stack.of(self.parts, names)
+        found, parts = {}, at_first(self).parts
+        for names in like_names({name: kind_of(parts[name]) for name in self.parts}):
+            stack = Stack.of(parts, names)
             with blame(stack.names[0], stack.module):
                 found[stack.key] = stack.map(initial)
         state = by_name({key: values for key, values in found.items() if values is not None})
@@ -106,7 +107,7 @@ class Network(Flow):
                 (link.strength, link.kernel, link.weights),
             )
             kinds[name] = kind_of(own, below(varied, name), sides[name], link.sum_over, not link.gate, size=size)
-            kinds[name] = kinds[name] if type(link) is Connection else None
+            kinds[name] = kinds[name] if type(link) is Connection and link.delay is None else None
             sources[name] = [signal.partition("/")[0] for signal in link.signals]
         return levels(kinds, sources)
 
@@ -114,10 +115,11 @@ class Network(Flow):
         return [stack.names for stack in derived.values()] if type(self) is Network else []
 
     def signals(self) -> dict[str, Axes]:
-        stateful = jax.eval_shape(self.initial_state)
-        ports = {f"{n}/{port}": axes for n, part in self.parts.items() for port, axes in part.ports().items()}
+        stateful, plain = self._shapes(), at_first(self).parts
+        parts = {name: plain[name] for name in self.parts}
+        ports = {f"{n}/{port}": axes for n, part in parts.items() for port, axes in part.ports().items()}
         signals = dict(ports)
-        for name, part in self.parts.items():
+        for name, part in parts.items():
             signals |= {f"{name}/{output}": axes for output, axes in part.outputs().items()}
             if name in stateful:
                 signals[f"{name}/state"] = part.state_axes()
@@ -165,7 +167,9 @@ class Network(Flow):
             return self, self.parts[name].encode(inside, texts)
 
     def links(self) -> list[tuple[str, str, float]]:
-        ends = [(link.source, link.target, float(np.mean(link.strength))) for link in self.connections.values()]
+        ends = [
+            (link.source, link.target, float(np.mean(at_first(link).strength))) for link in self.connections.values()
+        ]
         ends += [(link.gate, link.target, 0.0) for link in self.connections.values() if link.gate]
         return [(source.partition("/")[0], target.partition("/")[0], sign) for source, target, sign in ends]
 
@@ -188,7 +192,10 @@ class Network(Flow):
             own = {
                 name: Evaluation(self.connections, now).apply(now.derived[name], lambda _, own: own) for name in silent
             }
-            return [_step_of(self.parts[n], dataclasses.replace(own[n], step_key=key, run_key=key)) for n in silent]
+            return [
+                _step_of(at_first(self.parts[n]), dataclasses.replace(own[n], step_key=key, run_key=key))
+                for n in silent
+            ]
 
         return super().is_noisy(values) or (bool(silent) and uses_key(steps))
 
@@ -196,10 +203,13 @@ class Network(Flow):
         return [f"{name}.{path}" for name, part in self.parts.items() for path in part.stimuli()]
 
     def memory(self) -> list[str]:
-        return [name for name in jax.eval_shape(self.initial_state) if self.parts[name].is_memory()]
+        return [name for name in self._shapes() if self.parts[name].is_memory()]
 
     def jump_times(self) -> list[jax.Array]:
         return [times for part in self.parts.values() for times in part.jump_times()]
+
+    def delays(self) -> dict[str, str]:
+        return {f"{name}.delay": link.signals[0] for name, link in self.connections.items() if link.delay is not None}
 
 
 def _known(signal: str, known: Mapping[str, Axes], role: str, parts: Mapping[str, Part]) -> Axes:

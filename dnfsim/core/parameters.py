@@ -19,6 +19,10 @@ Kind = Literal[
 ]
 
 
+class Varying(eqx.Module):
+    """What may stand in for a parameter of a model: a `Schedule`."""
+
+
 class HasArray(Protocol):
     """An array of NumPy, JAX, pandas or xarray."""
 
@@ -36,7 +40,7 @@ if TYPE_CHECKING:
         """The type of a field declared with `parameter`: numbers on the way in, and an array inside a model."""
 
         def __get__(self, module: object, owner: object = None) -> Any: ...
-        def __set__(self, module: object, value: Numbers | None) -> None: ...
+        def __set__(self, module: object, value: Numbers | Varying | None) -> None: ...
 
     class _Descriptor(Generic[Given, Kept]):
         def __get__(self, module: object, owner: object = None) -> Kept: ...
@@ -83,6 +87,7 @@ RANGES: dict[str, Range] = {
     "width": Range("a number", lambda value: value >= -np.inf),
     "position": Range("a number", lambda value: value > -np.inf),
     "time": Range("a time", lambda value: value >= -np.inf),
+    "times": Range("a finite number", lambda value: abs(value) < np.inf),
 }
 
 
@@ -101,14 +106,24 @@ def parameter(
     """
     if kind not in RANGES:
         raise ModelError(f"There is no kind of parameter {kind!r}. {suggestion(kind, RANGES)}")
-    return eqx.field(default=default, converter=as_array, metadata={"kind": kind, "counts": counts}, kw_only=kw_only)
+    metadata = {"kind": kind, "counts": counts}
+    return eqx.field(default=default, converter=_as_parameter, metadata=metadata, kw_only=kw_only)
+
+
+def _as_parameter(value: Any) -> Any:
+    return value if isinstance(value, Varying) else as_array(value)
 
 
 def as_array(value: Any) -> Any:
     """Numbers as an array. Plain ones stay in float64 on the host, so that a model suits either precision."""
     if value is None or isinstance(value, jax.Array):
         return value if value is None or eqx.is_inexact_array(value) else value.astype(float)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+    leaves = jax.tree.leaves(value, is_leaf=lambda node: isinstance(node, Varying))
+    if any(isinstance(leaf, Varying) for leaf in leaves):
+        raise ModelError(
+            "A Schedule cannot stand here. Give it to a part or to model.set, and then vary PATH.times or PATH.values."
+        )
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
         return jnp.asarray(value, dtype=float)
     try:
         return np.array(value, dtype=np.float64)

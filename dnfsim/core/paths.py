@@ -12,7 +12,7 @@ import numpy as np
 from jax.tree_util import GetAttrKey
 
 from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.core.parameters import Tree, as_array, is_parameter
+from dnfsim.core.parameters import Tree, Varying, as_array, is_parameter
 
 _ELEMENT = re.compile(r"(.+)\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\]")
 
@@ -50,16 +50,51 @@ def _declared(structure: Any, shapes: tuple[Any, ...]) -> list[tuple[str, str | 
     for leaf, (keys, _) in enumerate(jax.tree.leaves_with_path(model)):
         if shapes[leaf] is None:
             continue
-        owner, node, words = None, model, []
-        metadata: Mapping[str, Any] = {}
-        for key in keys:
-            owner, metadata = node, _metadata(node, key)
-            if metadata.get("in_path", True):
-                words.append(jax.tree_util.keystr((key,), simple=True))
-            node = getattr(node, key.name) if isinstance(key, GetAttrKey) else node[_subscript(key)]
+        path, _, owner, metadata = _place(model, keys)
+        if isinstance(owner, Varying) and (above := _place(model, keys[:-1])).metadata:
+            if above.metadata.get("counts") or above.metadata.get("kind") == "time":
+                raise ModelError(f"{above.path} cannot follow a Schedule. Give it a number, or an array.")
+            metadata = above.metadata if metadata.get("of_place") else metadata
         most = len(getattr(owner, metadata["counts"])) if metadata.get("counts") else None
-        found.append((".".join(words), metadata.get("kind"), leaf, most))
+        found.append((path, metadata.get("kind"), leaf, most))
     return found
+
+
+class Place(NamedTuple):
+    """A leaf of a model or a schedule in it, with the module whose field it is, and that field's metadata."""
+
+    path: str
+    node: Any
+    owner: Any
+    metadata: Mapping[str, Any]
+
+
+def places(model: Any) -> list[Place]:
+    """In the order of the leaves."""
+    return [_place(model, keys) for keys, _ in jax.tree.leaves_with_path(model, is_leaf=_is_varying)]
+
+
+def swapped(model: Tree, nodes: Mapping[str, Any]) -> Tree:
+    """A copy with anything at all in some `places`."""
+    if not nodes:
+        return model
+    structure = jax.tree.structure(model, is_leaf=_is_varying)
+    return jax.tree.unflatten(structure, [nodes.get(place.path, place.node) for place in places(model)])
+
+
+def _is_varying(node: Any) -> bool:
+    return isinstance(node, Varying)
+
+
+def _place(model: Any, keys: Any) -> Place:
+    owner, node, words = None, model, []
+    metadata: Mapping[str, Any] = {}
+    for key in keys:
+        owner, metadata = node, _metadata(node, key)
+        if metadata.get("in_path", True):
+            words.append(jax.tree_util.keystr((key,), simple=True))
+        node = getattr(node, key.name) if isinstance(key, GetAttrKey) else node[_subscript(key)]
+    return Place(".".join(words), node, owner, metadata)
 
 
 def _subscript(key: Any) -> Any:
@@ -78,6 +113,8 @@ def resolve(known: Mapping[str, Entry], path: str) -> tuple[Entry, tuple[int, ..
         return known[path], ()
     element = _ELEMENT.fullmatch(str(path))
     whole = element[1] if element else path
+    if f"{whole}.times" in known and f"{whole}.values" in known:
+        raise ModelError(f"{whole} follows a Schedule. Its parameters are {whole}.times and {whole}.values.")
     if element is None or whole not in known:
         raise ModelError(f"The model has no parameter {whole!r}. {suggestion(whole, known)}")
     index = tuple(int(number) for number in element[2].split(","))

@@ -111,11 +111,11 @@ def like_names(kinds: Mapping[str, Hashable]) -> list[list[str]]:
 def needs_of(derived: Any) -> dict[str, jax.Array]:
     """What one run needs, by path."""
     found = {}
-    for keys, node in jax.tree.leaves_with_path(derived, is_leaf=_is_stop):
+    for keys, node in jax.tree.leaves_with_path(derived, is_leaf=is_whole):
         path = jax.tree_util.keystr(keys)
         if isinstance(node, Tunable):
             found[path] = node.needs()
-        elif _is_stop(node):
+        elif is_whole(node):
             by_row = node.map(lambda _, derived, __: needs_of(derived))
             found |= {path + inner: each.max(0) for inner, each in by_row.items()}
     return found
@@ -129,12 +129,13 @@ def tuned(derived: Any, needs: Needs, above: str = "") -> Any:
         path = above + jax.tree_util.keystr(keys)
         if isinstance(node, Tunable):
             return node.tuned(known[path]) if path in known else node
-        if not _is_stop(node):
+        if not is_whole(node):
             return node
         return Stack(node.names, node.module, node.map(lambda _, derived, __: tuned(derived, needs, path)))
 
-    return jax.tree.map_with_path(change, derived, is_leaf=_is_stop) if needs else derived
+    return jax.tree.map_with_path(change, derived, is_leaf=is_whole) if needs else derived
 
 
-def _is_stop(node: Any) -> bool:
+def is_whole(node: Any) -> bool:
+    """Whether a piece of what `derive` gave is tuned as one."""
     return isinstance(node, Tunable) or (isinstance(node, Stack) and len(node.names) > 1)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.errors import ModelError
+from dnfsim.core.following import call, current, jump_times
 from dnfsim.core.model import Flow, Moment, State
 from dnfsim.engine.steppers import Progress, Stepper, Watch, finished, require_ordinary, with_drift
 
@@ -18,9 +19,9 @@ _LOOKS = 32
 
 
 class Adaptive(Stepper):
-    """A solver that chooses its own steps, and stops at every onset and offset. Not for noisy models.
+    """A solver that chooses its own steps, and stops at every onset and offset. Not for noise or delays.
 
-    Gradients with respect to onsets, offsets and frame durations are NaN: fit those with fixed steps.
+    Gradients with respect to the times of jumps, such as onsets, are NaN: fit those with fixed steps.
 
     Args:
         solver: A Diffrax solver with an error estimate.
@@ -40,9 +41,12 @@ class Adaptive(Stepper):
             raise ModelError(f"{type(self.solver).__name__} has no error estimate. Pass it as the solver by itself.")
 
     def advance(self, model: Flow, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
-        model.noise(now)  # raises if any part asks for a key
+        for path in model.delays():
+            raise ModelError(f"An adaptive solver cannot follow {path}. Use solver='euler' or 'heun'.")
+        call("noise", model, now)  # raises if any part asks for a key
+        bounded = current(model, now)[0]
         controller: Any = diffrax.PIDController(rtol=self.rtol, atol=self.atol, norm=_error_of_state)
-        if jumps := [jnp.ravel(times) for times in model.jump_times()]:
+        if jumps := [jnp.ravel(times) for times in jump_times(model)]:
             controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jnp.concatenate(jumps)))
 
         def moment(time: jax.Array, state: State) -> Moment:
@@ -50,10 +54,10 @@ class Adaptive(Stepper):
             return dataclasses.replace(now, time=time, step_start=inside, state=state)
 
         def look(memories: Any, time: jax.Array, both: tuple[State, State]) -> Any:
-            return watch(memories, moment(time, model.confine(both[0])), (time - now.time) / (end - now.time))
+            return watch(memories, moment(time, bounded.confine(both[0])), (time - now.time) / (end - now.time))
 
         solution = diffrax.diffeqsolve(
-            with_drift(lambda time, state: model.rate(moment(time, state))),
+            with_drift(lambda time, state: call("rate", model, moment(time, state))),
             _Watched(self.solver, look, before.watched) if before.watched else self.solver,
             now.time,
             end,
@@ -66,7 +70,7 @@ class Adaptive(Stepper):
         )
         watched = solution.solver_state[1] if before.watched else {}
         both = jax.tree.map(lambda saved: saved[-1], solution.ys)
-        return finished(model, before._replace(watched=watched), both, solution.result)
+        return finished(bounded, before._replace(watched=watched), both, solution.result)
 
 
 def _error_of_state(errors: tuple[State, State]) -> Any:

@@ -12,9 +12,12 @@ import jax.numpy as jnp
 from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
+from dnfsim.core.following import current, derived_for
 from dnfsim.core.model import Model, Moment, State
 from dnfsim.core.rows import Row, arranged, by_name, key_of, names_in, rows_of
-from dnfsim.core.schedule import kind_of, like_names, tuned
+from dnfsim.core.schedule import kind_of, like_names
+from dnfsim.core.timetable import at_first
+from dnfsim.engine import delays
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.loop import repeat
 from dnfsim.engine.probes import View
@@ -29,6 +32,7 @@ class _Carry(NamedTuple):
     progress: Progress
     memories: dict[str, Any]
     taken: jax.Array
+    rings: dict[str, jax.Array]
 
 
 @compiled
@@ -44,7 +48,7 @@ def execute(
 
     Given `most_steps`, the run stops there, or at the protocol's event if that comes first.
     """
-    derived = tuned(model.derive(varied), protocol.needs)
+    derived = None
     signals, recorders = model.signals(), dict(protocol.recorders)
     recorded = tuple(name for name, recorder in recorders.items() if isinstance(recorder, TimeCourse))
     adaptive, origin = isinstance(protocol.stepper, Adaptive), model.clock()[0]
@@ -52,11 +56,12 @@ def execute(
     def elapsed(step: Any) -> jax.Array:
         return start.time + (step * protocol.dt if protocol.stops is None else protocol.stops[step])
 
-    def moment(step: Any, state: State) -> Moment:
+    def moment(step: Any, state: State, rings: Any = None) -> Moment:
         time = origin + elapsed(step)
         if adaptive:
             return Moment(time, time, 0.0, state, derived, None, key)
-        return Moment(time, time, protocol.dt, state, derived, jax.random.fold_in(key, start.step + step), key)
+        own, past = jax.random.fold_in(key, start.step + step), delays.reader(rings, step) if rings else None
+        return Moment(time, time, protocol.dt, state, derived, own, key, past=past)
 
     def look(now: Moment, keys: Collection[str]) -> dict[str, jax.Array]:
         view = View(model, now, signals)
@@ -72,20 +77,26 @@ def execute(
         def watch(memories: dict[str, Any], now: Moment, share: jax.Array) -> dict[str, Any]:
             return remember(memories, now, step + share)
 
-        now = moment(step, old.progress.state)
+        now = moment(step, old.progress.state, old.rings)
         progress = protocol.stepper.advance(model, now, origin + elapsed(step + 1), old.progress, watch)
-        new = _Carry(progress, remember(old.memories, now, step), old.taken + 1)
+        rings = {
+            own.path: delays.with_step(model, own, old.rings[own.path], now, step, progress.state)
+            for own in protocol.lines
+        }
+        new = _Carry(progress, remember(old.memories, now, step), old.taken + 1, rings)
         if most_steps is None:
             return new
         # Runs in a batch stop at different steps, so one that has stopped stands still.
         going = (old.taken == step) & (step < most_steps) & ~event(now)
         return jax.tree.map(functools.partial(jnp.where, going), new, old)
 
-    fresh = model.begin(moment(0, _initial_state(model)))
-    first = moment(0, _starting_state(model, fresh, start))
-    if start.state:
-        first = dataclasses.replace(first, state=model.resume(first))
-    first = dataclasses.replace(first, state=_stacked(first.state, model.stacked_state(derived)))
+    derived = derived_for(model, moment(0, {}), varied, protocol.needs)
+    at_start, now = current(model, moment(0, {}))
+    state = _stacked(starting_state(at_start, now, start), at_start.stacked_state(now.derived))
+    earlier = functools.partial(moment, state=state)
+    pasts = {own.path: delays.begun(model, own, start.past.get(own.path), earlier) for own in protocol.lines}
+    rings = {path: delays.as_ring(past) for path, past in pasts.items()}
+    first = moment(0, state, rings)
     values = look(first, recorders)
     # Like time courses are kept as one.
     kinds = {n: kind_of((), v.shape, v.dtype, size=v.size) for n, v in values.items() if n in recorded}
@@ -94,13 +105,16 @@ def execute(
     memories = {key: kept[key].start(value, first.time) for key, value in arranged(rows_of(values), kept).items()}
     watched = {name: memories.pop(name) for name in kept if adaptive and recorders[name].takes_any_times}
     drift = {name: jnp.zeros_like(first.state[name]) for name in _holding(first.state, protocol.drifting)}
-    begun = _Carry(Progress(first.state, drift, watched, jnp.array(True)), memories, jnp.zeros((), jnp.int32))
-    end, memories, taken = repeat(body, begun, protocol.steps)
+    begun = _Carry(Progress(first.state, drift, watched, jnp.array(True)), memories, jnp.zeros((), jnp.int32), rings)
+    end, memories, taken, rings = repeat(body, begun, protocol.steps)
     taken = jnp.int32(protocol.steps) if most_steps is None else taken
-    last = moment(taken, end.state)
+    last = moment(taken, end.state, rings)
     memories, ends = remember(memories | end.watched, last, taken), look(last, kept)
 
     valid, view = values_are_valid(model, protocol.solver_step), View(model, last, signals)
+    for line in protocol.lines:
+        valid &= delays.reaches(model, line, pasts[line.path], elapsed(taken))
+    pasts = {path: delays.ended(past, rings[path], taken) for path, past in pasts.items()}
     results: dict[str, jax.Array] = {}
     for name, recorder in kept.items():
         own = recorder.finish(memories[name], ends[name])
@@ -110,7 +124,7 @@ def execute(
     return Run(
         {name: results[name] for name in protocol.recorders},
         origin + start.time + protocol.times,
-        Snapshot(by_name(end.state), elapsed(taken), start.step + taken),
+        Snapshot(by_name(end.state), elapsed(taken), start.step + taken, pasts),
         _status(valid, [end.state[name] for name in _holding(end.state, model.main_state())], end.solved),
         event(last),
         tuple((name, _axes(name, recorder, view)) for name, recorder in protocol.recorders.items()),
@@ -120,14 +134,20 @@ def execute(
 
 def fresh_state(model: Model) -> State:
     """The model's initial state, with what it has learned."""
-    return _starting_state(model, _initial_state(model), Snapshot({}))
+    return _filled(model, _initial_state(at_first(model)), Snapshot({}))
+
+
+def starting_state(model: Model, now: Moment, start: Snapshot) -> State:
+    """What a run begins with, for a model and a moment as `current` gives them."""
+    state = _filled(model, model.begin(dataclasses.replace(now, state=_initial_state(model))), start)
+    return model.resume(dataclasses.replace(now, state=state)) if start.state else state
 
 
 def _initial_state(model: Model) -> State:
     return {name: jnp.asarray(value) for name, value in model.initial_state().items()}
 
 
-def _starting_state(model: Model, fresh: State, start: Snapshot) -> State:
+def _filled(model: Model, fresh: State, start: Snapshot) -> State:
     state = dict(fresh)
     for name, value in ((model.learned or {}) | start.state).items():
         if name not in state:

@@ -1,6 +1,7 @@
 """An experiment as data: the phases of a trial, a table of trials, and participants."""
 
 import dataclasses
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -166,6 +167,9 @@ def plan_phases(
         if name not in columns:
             raise ModelError(f"The trials have no column of numbers {name!r}. {suggestion(name, columns)}")
         return columns[name]
+
+    lengths = [column(each.duration).max() if isinstance(each.duration, str) else each.duration for each in phases]
+    options["span"] = sum(each for each in lengths if isinstance(each, numbers.Real))  # `plan` refuses any other
 
     def planned(phase: Phase, own: Mapping[str, Any]) -> PlannedPhase:
         durations = column(phase.duration) if isinstance(phase.duration, str) else None

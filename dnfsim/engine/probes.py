@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 
 from dnfsim.core.axes import Axes
 from dnfsim.core.errors import ModelError, advice, blame, suggestion
+from dnfsim.core.following import call, current
 from dnfsim.core.model import Flow, Model, Moment, State
 from dnfsim.core.repeatable import require_repeatable
 
@@ -46,8 +48,8 @@ class View:
 
     def jitter(self, probe: Callable[["View"], jax.Array]) -> tuple[jax.Array, jax.Array] | None:
         """How far the next step's white noise moves a probe's value, and that step's key; `None` if there is none."""
-        model, now = self._model, self._now
-        if not isinstance(model, Flow) or now.step_key is None or not (draws := type(model).noise(model, now)):
+        model, now = self._current
+        if not isinstance(model, Flow) or now.step_key is None or not (draws := call("noise", model, now)):
             return None
 
         def value(moved: State) -> jax.Array:
@@ -58,7 +60,11 @@ class View:
         return jax.jvp(value, [state], [pushes])[1], now.key
 
     def _observe(self, name: str) -> jax.Array:
-        return type(self._model).observe(self._model, self._now, name)  # binding a method walks the whole model
+        return call("observe", *self._current, name)
+
+    @functools.cached_property
+    def _current(self) -> tuple[Model, Moment]:
+        return current(self._model, self._now)
 
 
 class Probe(eqx.Module):

@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import diffrax
 import equinox as eqx
 import jax
 import numpy as np
@@ -17,7 +18,9 @@ from dnfsim.core.limits import require_memory
 from dnfsim.core.model import DiscreteModel, Model, require_model
 from dnfsim.core.parameters import working_type
 from dnfsim.core.schedule import Needs
+from dnfsim.core.timetable import schedules_in
 from dnfsim.engine.adaptive import Adaptive
+from dnfsim.engine.delays import Line, lines_for
 from dnfsim.engine.devices import state_shapes
 from dnfsim.engine.own_probes import with_functions_traced
 from dnfsim.engine.probes import Probe, as_probe
@@ -45,6 +48,7 @@ class Protocol(eqx.Module):
         until: If given, the run stops as soon as any of this probe's values is above 0.
         drifting: The arrays of the state that keep what rounding loses of their changes: see `Progress`.
         needs: What a survey of all the runs has found, if there was one.
+        lines: What to remember for delays.
     """
 
     stepper: Stepper
@@ -57,6 +61,7 @@ class Protocol(eqx.Module):
     dt: float = eqx.field(static=True)
     drifting: tuple[str, ...] = eqx.field(static=True)
     needs: Needs = eqx.field(static=True, default=())
+    lines: tuple[Line, ...] = eqx.field(static=True, default=())
 
     @property
     def solver_step(self) -> float:
@@ -84,10 +89,12 @@ def plan(
     measure: Any = None,
     until: Any = None,
     values: Mapping[str, Any] | None = None,
+    span: float = 0.0,
 ) -> Protocol:
     """Check a request. `simulate` documents the arguments, and `Phase` documents `until`.
 
-    `values` has, by path, any that will stand in for the model's own.
+    `values` has, by path, any that will stand in for the model's own. `span` is the length of a trial that this run
+    is a part of.
     """
     require_model(model)
     own_step, given_step = model.clock()[1], dt
@@ -142,7 +149,13 @@ def plan(
             f"until={until!r} can be above 0 at rest. Use the activation, or lambda view: view['u/output'] - 0.5."
         )
     recorders, event = with_functions_traced((recorders, None if until is None else as_probe(until)), model)
-    protocol = Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt, ())
+    for path in schedules_in((recorders, event)):
+        raise ModelError(
+            f"A read-out's {path.rpartition('.')[2]} cannot follow a Schedule. Make it a Boost in the model."
+        )
+    stages = 1 if isinstance(getattr(stepper, "solver", None), diffrax.Euler) else 2
+    lines = lines_for(model, values or {}, dt, max(duration, span), stages) if isinstance(stepper, FixedStep) else ()
+    protocol = Protocol(stepper, recorders, stops, times, None if in_order else rows, event, steps, dt, (), (), lines)
     return protocol.carrying(state_shapes(model)) if steps > _LONG_RUN or any_slow(taus, dt) else protocol
 
 

@@ -21,8 +21,9 @@ class Status(enum.IntEnum):
     Attributes:
         OK: It ran to the end.
         DIVERGED: Its last state holds NaN or a value beyond 1e9. Weaken the excitation, or shorten `dt`.
-        INVALID: A parameter was out of range, or a time constant shorter than `dt`, and the values are
-            NaN. This happens only under a `jit`, `vmap` or `grad` of your own; elsewhere it is an error.
+        INVALID: A parameter was out of range, a time constant shorter than `dt`, a schedule's times out of order,
+            or a delay longer than the past that `start` held. The values are NaN. Where that can be seen before the
+            run, it is an error instead.
         SOLVER_FAILED: An adaptive solver ran out of steps. Raise its `max_steps` or its tolerances.
     """
 
@@ -39,11 +40,13 @@ class Snapshot(eqx.Module):
         state: The model's arrays, by name. Any that are left out start afresh.
         time: The time that has passed since the model's start.
         step: The number of steps so far. Noise is drawn by step, so a run in two halves equals a whole one.
+        past: What delayed connections have still to deliver. Without it, their sources were always as they are now.
     """
 
     state: State
     time: Any = 0.0
     step: Any = 0
+    past: dict[str, Any] = eqx.field(default_factory=dict)
 
 
 class Run(eqx.Module):

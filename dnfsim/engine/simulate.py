@@ -21,7 +21,7 @@ from dnfsim.engine.packing import Packed, joined, pack
 from dnfsim.engine.probes import Signals
 from dnfsim.engine.programs import program_for
 from dnfsim.engine.protocol import Protocol, any_slow, plan, time_constants
-from dnfsim.engine.run import Run, Snapshot
+from dnfsim.engine.run import Run, Snapshot, Status
 from dnfsim.engine.solvers import Solver
 from dnfsim.engine.tracing import traced
 
@@ -96,6 +96,11 @@ def simulate(
     else:
         program = program_for(trace, numbers, key, chosen)
         run, chosen = program.as_jax(program(program.placed(numbers), key)), program.backend
+        if start is not None and start.past and run.status == Status.INVALID:
+            raise ModelError(
+                "A delay reaches further back than start remembers. Lengthen it with a Schedule or a Phase, or pass "
+                "Snapshot(start.state, start.time) to take the past for constant."
+            )
     object.__setattr__(run, "backend", chosen)  # it is new, and `dataclasses.replace` takes as long as a small run
     return run
 
@@ -132,7 +137,9 @@ def _planned(model: Model, packed: Packed, request: dict[str, Any]) -> _Plan:
         )
         if len(_plans) >= _KEPT_PLANS:
             _plans.clear()
-        if plain and not (adaptive or any_slow(time_constants(model, {}), protocol.dt)):  # those depend on values
+        if plain and not (
+            adaptive or protocol.lines or any_slow(time_constants(model, {}), protocol.dt)
+        ):  # those depend on values
             _plans[key] = planned
     return planned
 
@@ -165,7 +172,7 @@ def as_start(start: Snapshot | None) -> Snapshot:
     if not isinstance(start, Snapshot):
         raise ModelError(f"start is a {type(start).__name__}. Pass an earlier run's final, or a Snapshot.")
     state = {name: _as_array(value) for name, value in start.state.items()}
-    return Snapshot(state, _as_array(start.time).astype(float), _as_array(start.step).astype(np.int32))
+    return Snapshot(state, _as_array(start.time).astype(float), _as_array(start.step).astype(np.int32), start.past)
 
 
 def _as_array(value: Any) -> Any:

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from dnfsim.core.errors import ModelError
+from dnfsim.core.following import call, current
 from dnfsim.core.model import DiscreteModel, Flow, Moment, State
 
 Watch = Callable[[Any, Moment, jax.Array], Any]
@@ -45,7 +46,7 @@ class Update(Stepper):
     """A discrete model's own step."""
 
     def advance(self, model: DiscreteModel, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
-        return before._replace(state=model.step(now))
+        return before._replace(state=call("step", model, now))
 
 
 class FixedStep(Stepper):
@@ -58,16 +59,16 @@ class FixedStep(Stepper):
     solver: diffrax.AbstractSolver
 
     def advance(self, model: Flow, now: Moment, end: jax.Array, before: Progress, watch: Watch) -> Progress:
-        forcing = {name: draw / math.sqrt(now.dt) for name, draw in model.noise(now).items()}
+        forcing = {name: draw / math.sqrt(now.dt) for name, draw in call("noise", model, now).items()}
 
         def rate(elapsed: Any, state: State) -> State:
-            rates = model.rate(dataclasses.replace(now, time=now.time + elapsed, state=state))
+            rates = call("rate", model, dataclasses.replace(now, time=now.time + elapsed, state=state))
             return rates | {name: rates[name] + force for name, force in forcing.items()}
 
         # The solver's clock starts at 0 in each step, so that late steps are not rounded to other lengths.
         step = (with_drift(rate), jnp.zeros(()), jnp.full((), now.dt), (now.state, before.drift), None)
         both, _, _, _, result = self.solver.step(*step, self.solver.init(*step), made_jump=True)
-        return finished(model, before, both, result)
+        return finished(current(model, now)[0], before, both, result)
 
 
 def with_drift(rate: Callable[[Any, State], State]) -> diffrax.ODETerm:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,9 +12,11 @@ import numpy as np
 
 from dnfsim.core.axes import Axes, Categories, NamesField, as_names, describe, locate, shape_of, without
 from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.projection import align
+from dnfsim.core.timetable import Mixture, Schedule
 
 
 class Input(Part):
@@ -75,22 +78,39 @@ class GaussInput(Input):
     def stimuli(self) -> list[str]:
         return ["amplitude"]
 
+    def scheduled(self, name: str, schedule: Schedule, now: Moment) -> Any:
+        """A bump that jumps is never in between, and one that moves takes the short way round."""
+        if name != "position":
+            return schedule.at(now)
+        if schedule.stepwise:
+            return schedule.during(now)
+        lengths = np.squeeze([axis.size * axis.spacing * axis.circular for axis in self._own_axes()])
+        if lengths.ndim and schedule.values.shape[1:][-1:] != lengths.shape:  # one number for all axes
+            values = jnp.reshape(schedule.values, (len(schedule.values), -1)).repeat(lengths.size, 1)
+            schedule = dataclasses.replace(schedule, values=values)
+        return schedule.at(now, lengths)
+
     def derive(self, varied: frozenset[str]) -> jax.Array:
-        own = tuple(self.axes[i] for i in locate(self.axes, self.over or as_names(self.axes)))
+        return self.position.mean(self._pattern) if isinstance(self.position, Mixture) else self._pattern(self.position)
+
+    def _own_axes(self) -> Axes:
+        return tuple(self.axes[i] for i in locate(self.axes, self.over or as_names(self.axes)))
+
+    def _pattern(self, position: jax.Array) -> jax.Array:
+        own = self._own_axes()
         copies = without(self.axes, as_names(own))
         shape = (*shape_of(copies), len(own))
 
-        def per_axis(name: str) -> jax.Array:
-            value = getattr(self, name)
-            value = value[..., None] if len(own) == 1 and value.shape != shape else value
+        def per_axis(name: str, given: jax.Array) -> jax.Array:
+            value = given[..., None] if len(own) == 1 and given.shape != shape else given
             if value.size > 1 and value.shape not in (shape, shape[-1:]):
                 raise ModelError(
-                    f"its {name} has shape {getattr(self, name).shape}, but the bump extends along "
+                    f"its {name} has shape {given.shape}, but the bump extends along "
                     f"{describe(own)}. Give one number for each of those axes."
                 )
             return jnp.broadcast_to(value, shape)
 
-        positions, widths = per_axis("position"), per_axis("width")
+        positions, widths = per_axis("position", position), per_axis("width", self.width)
         pattern = align(jnp.broadcast_to(self.amplitude, shape_of(copies)), copies, self.axes)
         for i, axis in enumerate(own):
             absent = positions[..., i] == np.inf

@@ -31,7 +31,8 @@ _PUBLIC = (
     "Axis Network Connection Weights Field Node TransformField GaussInput Boost ArrayInput MemoryTrace "
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise Categories SparseWeights Pool "
     "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit "
-    "PredictiveLSTM ErrorUnits PredictionUnits RateToPlace HebbTrace BeliefUpdating ErrorLearning Viterbi"
+    "PredictiveLSTM ErrorUnits PredictionUnits RateToPlace HebbTrace BeliefUpdating ErrorLearning Viterbi "
+    "Schedule"
 )
 _TRACE_WEIGHTS = (
     "WordTables FeaturesToPhonemes PhonemesToFeatures PhonemeCompetition AllophoneRefund Compensation "

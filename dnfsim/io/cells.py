@@ -4,11 +4,13 @@ import dataclasses
 import functools
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, suggestion
+from dnfsim.core.timetable import Schedule
 from dnfsim.io import numbers
 
 _LIST_OF_ONE = re.compile(r"""\[u?(['"])([^'"]*)\1\]""")  # how PsychoPy and jsPsych write a key
@@ -119,6 +121,14 @@ class Table:
         for row in np.flatnonzero(np.isnan(values))[:1]:
             raise DataError(f"{self.where(column, row)} is missing, but {need}. Fill it in, or remove the row.")
         return values
+
+    def schedule(self, time: str, values: str | Sequence[str], *, stepwise: bool = False) -> Schedule:
+        """A `Schedule` from a column of times, and a column of values or one for each element of the parameter."""
+        names = [time, *([values] if isinstance(values, str) else values)]
+        times, *columns = (self.complete_numbers(name, "is part of a schedule") for name in names)
+        for row in np.flatnonzero(np.diff(times) < 0)[:1]:
+            raise DataError(f"{self.where(time, row + 1)} is earlier than the row before. Put the rows in order.")
+        return Schedule(times, np.column_stack(columns) if columns[1:] else columns[0], stepwise=stepwise)
 
     def rows_with(self, column: str, value: str) -> np.ndarray:
         """A mask of the rows that hold a value. Where none has it as typed, `2` also finds `2.0`, but not `02`."""

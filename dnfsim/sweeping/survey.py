@@ -9,6 +9,7 @@ import numpy as np
 from dnfsim.core import paths
 from dnfsim.core.model import Model
 from dnfsim.core.schedule import needs_of
+from dnfsim.core.timetable import at_first
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.chunks import RowProgram
@@ -38,4 +39,4 @@ def surveyed(batch: Batch, runs: Grid, run: Footprint, backend: Backend) -> Batc
 
 
 def _needs(model: Model, row: Any) -> dict[str, jax.Array]:
-    return needs_of(paths.replace(model, row[0]).derive(frozenset(row[0])))
+    return needs_of(at_first(paths.replace(model, row[0])).derive(frozenset(row[0])))

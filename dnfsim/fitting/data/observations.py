@@ -64,7 +64,8 @@ class Observations:
         model, conditions = encoded(model, self.conditions)
         probes = {label: self.measure.get(label, label) for label in observed}
         kept = {"measure": probes} if self.times is None else {"record": probes, "times": self.times}
-        protocol = plan(model, self.duration, dt=self.dt, solver=self.solver, **kept)
+        tried = {path: [own.low, own.high] for path, own in free.items()} | conditions
+        protocol = plan(model, self.duration, dt=self.dt, solver=self.solver, values=tried, **kept)
         conditions = value_lists(model, conditions, protocol.solver_step)
         batch, count = Batch(model, protocol, as_start(self.start), as_key(self.seed)), condition_count(conditions)
         for label, shape in eqx.filter_eval_shape(Batch.run, batch, {}, np.int32(0)).values.items():

@@ -14,6 +14,7 @@ from dnfsim.core.axes import Categories, as_names
 from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import Flow, Model, first_moment
 from dnfsim.core.parameters import Accepts, Parameter, parameter
+from dnfsim.core.timetable import at_first
 from dnfsim.engine.probes import ProbeLike
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick
@@ -30,7 +31,7 @@ _OFTEN = 0.1  # of the trials: so many without a response are no mere timeouts
 
 
 def _has_white_noise(model: Model) -> bool:
-    return isinstance(model, Flow) and bool(jax.eval_shape(lambda: model.noise(first_moment(model))))
+    return isinstance(model, Flow) and bool(jax.eval_shape(lambda: at_first(model).noise(first_moment(model))))
 
 
 class ReactionTimes(Likelihood):
