@@ -2,8 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -17,17 +16,7 @@ from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.paths import below
 from dnfsim.fields.noise import Noise
-
-
-def _competitive(u: jax.Array, beta: Parameter) -> jax.Array:
-    return jnp.exp(beta * u - jnp.logaddexp(0.0, jax.nn.logsumexp(beta * u)))
-
-
-_OUTPUT_FUNCTIONS: dict[str, Callable[[jax.Array, Parameter], jax.Array]] = {
-    "sigmoid": lambda u, beta: jax.nn.sigmoid(beta * u),
-    "rectified": lambda u, beta: jax.nn.relu(u),
-    "competitive": _competitive,
-}
+from dnfsim.fields.output_functions import OUTPUT_FUNCTIONS, OutputFunction
 
 
 class _Derived(NamedTuple):
@@ -45,9 +34,7 @@ class Amari(Part):
     tau: Parameter = parameter(10.0, "time constant", kw_only=True)
     resting_level: Parameter = parameter(-5.0, kw_only=True)
     beta: Parameter = parameter(4.0, "non-negative", kw_only=True)
-    output_function: Literal["sigmoid", "rectified", "competitive"] = eqx.field(
-        static=True, default="sigmoid", kw_only=True
-    )
+    output_function: OutputFunction = eqx.field(static=True, default="sigmoid", kw_only=True)
     noise: Noise | None = eqx.field(default=None, kw_only=True)
     responds_at_once: ClassVar[bool] = False
 
@@ -56,8 +43,8 @@ class Amari(Part):
         """The part's input to itself, as a function of `g(u)`."""
 
     def derive(self, varied: frozenset[str]) -> _Derived:
-        if self.output_function not in _OUTPUT_FUNCTIONS:
-            hint = suggestion(self.output_function, _OUTPUT_FUNCTIONS)
+        if self.output_function not in OUTPUT_FUNCTIONS:
+            hint = suggestion(self.output_function, OUTPUT_FUNCTIONS)
             raise ModelError(f"there is no output function {self.output_function!r}. {hint}")
         if not isinstance(self.noise, Noise | None):
             raise ModelError(f"noise is {self.noise!r}. Pass Noise(strength).")
@@ -71,7 +58,7 @@ class Amari(Part):
 
     def firing(self, now: PartMoment) -> jax.Array:
         """`g(u)` at every site."""
-        return _OUTPUT_FUNCTIONS[self.output_function](now.state, now.derived.beta)
+        return OUTPUT_FUNCTIONS[self.output_function](now.state, now.derived.beta)
 
     def output(self, now: PartMoment) -> jax.Array:
         return self.firing(now)
@@ -106,8 +93,10 @@ class Field(Amari):
         tau: The time constant.
         resting_level: h, which is also the activation at the start. One number, or one for each site.
         beta: The steepness of the output function.
-        output_function: g. `"sigmoid"` is `1 / (1 + exp(-beta u))`. `"rectified"` is `max(u, 0)`, has no
-            use for `beta`, and can diverge. `"competitive"` is `exp(beta u) / (1 + sum(exp(beta u)))`:
+        output_function: g. `"sigmoid"` is `1 / (1 + exp(-beta u))`. `"abs-sigmoid"` is cedar's
+            `(1 + beta u / (1 + beta |u|)) / 2`, which is twice as steep at 0 and has long tails. `"heaviside"` is 1
+            above 0 and otherwise 0, and no derivative can be taken through it. `"rectified"` is `max(u, 0)`, and can
+            diverge. Those two have no use for `beta`. `"competitive"` is `exp(beta u) / (1 + sum(exp(beta u)))`:
             a sigmoid in which all sites share one unit of output, for many nodes of which one may win.
         kernel: The lateral interaction, if any.
         noise: A `Noise`, if any.
