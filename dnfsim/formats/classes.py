@@ -32,7 +32,7 @@ _PUBLIC = (
     "HebbianMemory PlaceToRate GaussKernel MexicanHat GlobalKernel FreeKernel Noise Categories SparseWeights Pool "
     "BayesianPool Agreement LuceChoice Share Source Lexicon Trace Context GibbsSampler ShortlistB Fit "
     "PredictiveLSTM ErrorUnits PredictionUnits RateToPlace HebbTrace BeliefUpdating ErrorLearning Viterbi "
-    "Schedule"
+    "Schedule Adaptation Attractor"
 )
 _TRACE_WEIGHTS = (
     "WordTables FeaturesToPhonemes PhonemesToFeatures PhonemeCompetition AllophoneRefund Compensation "
