@@ -5,7 +5,7 @@ from scipy import stats
 
 import dnfsim as dnf
 from dnfsim.core import random
-from tests.models import X, small_field
+from tests.models import X, chain, small_field
 
 
 @pytest.mark.parametrize("solver", ["euler", "heun"])
@@ -52,3 +52,15 @@ def test_our_generator_gives_jaxs_bits_and_the_same_draws_in_both_precisions():
     with jax.enable_x64():
         np.testing.assert_allclose(random.normal(key, (100_000,)), single, atol=1e-4)
     assert stats.kstest(single, "norm").pvalue > 0.01
+
+
+def test_how_fast_a_peak_diffuses_on_four_times_the_sites():
+    def variances(size):
+        x = dnf.Axis("x", size, circular=True, bounds=(0, 30))
+        field = dnf.Field(x, beta=1.0, kernel=dnf.GaussKernel(3, 25, 0.6), noise=dnf.Noise(1.0, width=0.0))
+        noises = dnf.Paired({"u.noise.strength": [1, x.spacing**-0.5, 1], "u.noise.width": [0, 0, 2]})
+        start = dnf.Snapshot({"u": 15 * np.exp(-((x.sites - 15) ** 2) / 50) - 8})
+        runs = dnf.sweep(chain(u=field), noises, 100, start=start, measure={"at": dnf.PeakPosition("u")}, repeats=1500)
+        return runs["at"].var("repeat")
+
+    np.testing.assert_allclose(variances(180) / variances(45), [0.25, 1, 1], rtol=0.15)  # 3 standard errors

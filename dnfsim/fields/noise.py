@@ -20,6 +20,10 @@ class Noise(eqx.Module):
     A step adds `strength * sqrt(dt) / tau` times a standard normal number to each site. A site at rest
     therefore has variance `strength**2 / (2 tau)`, whatever the step, the spacing or the `width`.
 
+    Without a `width` each site has its own noise, which averages out over more sites: a peak diffuses a quarter as
+    fast on four times as many. For results that do not depend on the grid, give a `width` of a spacing or more, or
+    keep the noise white and divide `strength` by the root of the product of the axes' spacings.
+
     Args:
         strength: q.
         width: If given, the noise is smoothed by a Gaussian this wide and scaled back to unit variance.
