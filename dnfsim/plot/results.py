@@ -9,9 +9,12 @@ from matplotlib.patches import Patch
 
 from dnfsim.plot.fields import label, require_dimensions, titled
 from dnfsim.plot.units import legend
+from dnfsim.sweeping.hysteresis import DIRECTION, DIRECTIONS
 from dnfsim.sweeping.regimes import REGIMES, regimes_in
 
-_COLOURS = ("#f0f0f0", "#56b4e9", "#0072b2", "#e69f00", "#cc79a7", "#000000")  # Okabe & Ito's, for colour-blind readers
+# Okabe & Ito's, for colour-blind readers
+_COLOURS = ("#f0f0f0", "#56b4e9", "#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#f0e442", "#000000")
+_STYLES: dict[str | None, str] = dict(zip(DIRECTIONS, (">-", "<--"), strict=True))
 
 
 def sweep_map(data: xr.DataArray, ax: Axes | None = None) -> Axes:
@@ -28,24 +31,30 @@ def sweep_map(data: xr.DataArray, ax: Axes | None = None) -> Axes:
 def sweep_curves(data: xr.DataArray, ax: Axes | None = None) -> Axes:
     """One measure along the first swept parameter, with a line for each value of any second.
 
-    Over repeats, a line is their mean, within a band from their 10th to their 90th percentile.
+    Over repeats, a line is their mean, within a band from their 10th to their 90th percentile. With hysteresis,
+    triangles point the way that each line was swept, and the way down is dashed.
     """
-    repeated = isinstance(data, xr.DataArray) and "repeat" in data.dims
-    data = require_dimensions(data, max(min(np.ndim(data) - repeated, 2), 1) + repeated)
+    within = [name for name in ("repeat", DIRECTION) if isinstance(data, xr.DataArray) and name in data.dims]
+    data = require_dimensions(data, max(min(np.ndim(data) - len(within), 2), 1) + len(within))
     for dimension in set(data.dims) & {"condition", "point"}:  # if one path sets it, that is its name
         paths = [name for name, own in data.coords.items() if own.dims == (dimension,) and name != dimension]
         data = data.swap_dims({dimension: paths[0]}) if len(paths) == 1 else data
-    ax, (across, *others) = ax or plt.gca(), (name for name in data.dims if name != "repeat")
-    data = data.sortby(across)
-    for own in data.transpose(others[0], ...) if others else [data]:
-        (line,) = ax.plot(own[across], own.mean("repeat") if repeated else own, marker=".")
-        if repeated:
-            ax.fill_between(own[across], *own.quantile([0.1, 0.9], "repeat"), color=line.get_color(), alpha=0.2, lw=0)
-    if others:
-        legend(
-            ax,
-            [f"{others[0]} = {v:g}" if isinstance(v, float | int) else str(v) for v in data[others[0]].values.tolist()],
-        )
+    ax, names = ax or plt.gca(), [name for name in data.dims if name not in ("repeat", DIRECTION)]
+    carried = data[DIRECTION].attrs.get("path") if DIRECTION in data.coords else None
+    across, *others = sorted(names, key=lambda name: name != carried)
+    data, labels = data.sortby(across), []
+    for curves in data.transpose(others[0], ...) if others else [data]:
+        colour, value = None, curves[others[0]].item() if others else None
+        name = f"{others[0]} = {value:g}" if isinstance(value, float | int) else value
+        for own in curves.transpose(DIRECTION, ...) if DIRECTION in data.dims else [curves]:
+            way = own[DIRECTION].item() if DIRECTION in own.coords else None
+            mean = own.mean("repeat") if "repeat" in own.dims else own
+            colour = ax.plot(own[across], mean, _STYLES.get(way, ".-"), color=colour)[0].get_color()
+            if "repeat" in own.dims:
+                ax.fill_between(own[across], *own.quantile([0.1, 0.9], "repeat"), color=colour, alpha=0.2, lw=0)
+            labels.append(", ".join(str(each) for each in (name, way) if each is not None))
+    if any(labels):
+        legend(ax, labels)
     return titled(ax, label(data, across), data.name, None)
 
 

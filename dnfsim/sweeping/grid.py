@@ -9,6 +9,7 @@ import xarray as xr
 
 from dnfsim.core.axes import as_names
 from dnfsim.core.checks import check_values
+from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Model
 from dnfsim.core.parameters import Numbers
 from dnfsim.engine.backends import Choice, backend_for
@@ -22,6 +23,7 @@ from dnfsim.engine.simulate import Seed, as_key, as_start
 from dnfsim.engine.solvers import Solver
 from dnfsim.sweeping.collect import Job, Location, frame_of, kept
 from dnfsim.sweeping.designs import lay_out
+from dnfsim.sweeping.hysteresis import RoundTrip, both_ways, by_trip, require_line
 from dnfsim.sweeping.sensitivity import Sensitivity
 from dnfsim.sweeping.survey import surveyed
 
@@ -39,6 +41,7 @@ def sweep(
     conditions: Mapping[str, Any] | None = None,
     repeats: int | None = None,
     sensitivities: Sequence[str] | str = (),
+    hysteresis: str | None = None,
     dt: float | None = None,
     solver: Solver | None = None,
     start: Snapshot | None = None,
@@ -65,9 +68,11 @@ def sweep(
         conditions: Lists of equal length by path. They are taken row by row, at every point of the grid.
         repeats: How many times to run each point. Every run has noise of its own.
         sensitivities: Paths. Each measure and recording also gets its derivative for each, as `d(LABEL)/d(PATH)`.
+        hysteresis: One of the grid's paths. Its values are run from the lowest up and then down again, each from the
+            state that the last one left, with the clock set back and new noise. That adds the dimension `direction`.
         dt: The step.
         solver: As in `simulate`.
-        start: Where every run starts from.
+        start: Where every run starts from; with `hysteresis`, the first of each round trip.
         seed: For the noise.
         store: A `.zarr` folder that results stream to. If it is from the same call, the sweep resumes.
         chunk_size: How many runs to compute at once. It changes no result beyond rounding.
@@ -75,6 +80,10 @@ def sweep(
         progress: Whether to show a progress bar.
     """
     model, runs = lay_out(model, grid, conditions, repeats)
+    if hysteresis is not None:
+        require_line(runs, grid, hysteresis)
+        if sensitivities:
+            raise ModelError("Hysteresis has no sensitivities, since a derivative misses the jumps. Leave one out.")
     if measure is None and record is None:
         measure = model.main_state()
     protocol = plan(
@@ -90,13 +99,22 @@ def sweep(
         program, run = RowProgram(_with_sensitivities, sensitivity, chosen), run.times(sensitivity.cost)
     shapes = program.shapes(runs.rows)
     recorded_at = model.clock()[0] + np.asarray(batch.start.time) + protocol.times
-    frame = frame_of(shapes, runs, recorded_at, streamed=store is not None)
+    shown = runs if hysteresis is None else both_ways(runs, grid)
+    frame, rows = frame_of(shapes, shown, recorded_at, streamed=store is not None), runs
+
+    def program_of(batch: Batch) -> RowProgram:
+        if hysteresis is None:
+            return RowProgram(_one_run, batch, chosen)
+        return RowProgram(_round_trip, RoundTrip.of(batch, runs, hysteresis), chosen)
 
     def tuned() -> RowProgram:
-        return program if sensitivities else RowProgram(_one_run, surveyed(batch, runs, run, chosen), chosen)
+        return program if sensitivities else program_of(surveyed(batch, runs, run, chosen))
 
-    job = Job(program, runs.rows, runs.lists, run._replace(result=result_size(shapes)), chunk_size, frame, tuned)
-    return job.collect(store, "sweep", progress)
+    if hysteresis is not None:
+        program, (rows, frame) = program_of(batch), by_trip(runs, frame, hysteresis)
+    size = run._replace(result=result_size(shapes) * shown.count // rows.count)
+    data = Job(program, rows.rows, runs.lists, size, chunk_size, frame, tuned).collect(store, "sweep", progress)
+    return data if hysteresis is None else data.transpose(*shown.sizes, ...)
 
 
 def _one_run(batch: Batch, row: Row) -> Run:
@@ -105,3 +123,7 @@ def _one_run(batch: Batch, row: Row) -> Run:
 
 def _with_sensitivities(sensitivity: Sensitivity, row: Row) -> Run:
     return kept(sensitivity.run(*row))
+
+
+def _round_trip(trip: RoundTrip, row: Row) -> Run:
+    return trip.run(*row)
