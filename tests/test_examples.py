@@ -25,6 +25,15 @@ def a_not_b(correct, _):
 
 
 @checks
+def movement_preparation(runs, script):
+    times = script["mean_times"](runs)
+    assert (times.loc[5] + 15 < times.loc[120]).all()
+    assert abs(times.loc[5, 0.2] - times.loc[5, 0.8]) < 10 < 150 < times.loc[120, 0.2] - times.loc[120, 0.8]
+    assert abs(runs["heading"].sel(time=0) + 60).max() < 1
+    assert abs(runs["heading"].isel(time=-1).mean("repeat")).max() < 5
+
+
+@checks
 def change_detection(table, _):
     correct = table.mean(axis=1)
     assert correct[1] > 0.9
