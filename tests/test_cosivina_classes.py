@@ -116,6 +116,7 @@ OCTAVE = {
     "u/activation": ((1, 6), -0.033089009340),
     "v/activation": ((3, 4, 2), 0.343729205374),
 }
+ENDS = ["u/activation", "v/activation", "node/output", "lfp/output"]  # all other elements feed these
 
 
 def digest(values):
@@ -132,13 +133,14 @@ def load(tmp_path):
     return from_document
 
 
-@pytest.mark.parametrize("backend", ["fused", "xla"])
-def test_a_saved_copy_gives_what_octave_gave(x64, load, tmp_path, backend):
+@pytest.mark.parametrize(("backend", "names"), [("fused", list(OCTAVE)), ("xla", ENDS)], ids=["fused", "xla"])
+def test_a_saved_copy_gives_what_octave_gave(x64, load, tmp_path, backend, names):
     dnf.save(load(ALL), tmp_path / "model.dnf")
-    run = dnf.simulate(dnf.load(tmp_path / "model.dnf"), 4, record=list(OCTAVE), backend=backend)
-    for name, (shape, expected) in OCTAVE.items():
-        assert run[name].shape == (9, *shape), name
-        assert digest(run[name][-1]) == pytest.approx(expected, rel=0, abs=1e-11), name
+    run = dnf.simulate(dnf.load(tmp_path / "model.dnf"), 4, measure=names, backend=backend)
+    for name in names:
+        shape, expected = OCTAVE[name]
+        assert run[name].shape == shape, name
+        assert digest(run[name]) == pytest.approx(expected, rel=0, abs=1e-11), name
 
 
 def test_a_sweep_equals_separate_runs(x64, load):
@@ -164,7 +166,7 @@ def test_gradients_match_finite_differences(x64, load):
     @jax.jit
     @jax.value_and_grad
     def loss(model):
-        run = dnf.simulate(model, 4, measure=["u", "v", "node", "lfp"])
+        run = dnf.simulate(model, 4, measure=ENDS)
         return sum(map(digest, run.values.values()))
 
     _, gradient = loss(model)
@@ -223,6 +225,23 @@ def test_stacked_fields_take_inputs_with_fewer_dimensions(x64, load):
     assert run.ok
     for name, values in truth.items():
         np.testing.assert_allclose(run[name], values, rtol=0, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("convert", [False, True])
+def test_schedules_move_a_bump_the_short_way_and_change_a_pattern(x64, load, convert):
+    bump = ("s", "GaussStimulus1D", ROW | {"amplitude": 1, "sigma": 0})
+    model = load(
+        document(
+            bump,
+            ("c", "CustomStimulus", {"pattern": [0] * 6}),
+            ("u", "DynamicVariable", ROW | {"tau": 1}, "s", "c"),
+            tZero=10,
+        )
+    )
+    later = dnf.Schedule([10, 12], [np.zeros(6), np.arange(6) * 10], stepwise=True)
+    model = model.set({"s.position": dnf.Schedule([10, 12], [5, 1]), "c.pattern": later})
+    total = dnf.simulate(dnf.to_network(model) if convert else model, 3, measure="u")["u"]
+    np.testing.assert_allclose(total.ravel(), [1, 10, 20, 30, 41, 51], atol=1e-12)
 
 
 def test_a_transform_is_recorded_as_its_complex_spectrum(x64, load):

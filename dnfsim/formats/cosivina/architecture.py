@@ -20,6 +20,7 @@ from dnfsim.core.paths import below
 from dnfsim.core.random import normal
 from dnfsim.core.rows import Row, arranged, by_name, key_of, rows_of, together, totals
 from dnfsim.core.schedule import Stack, kind_of, levels, like_names
+from dnfsim.core.timetable import at_first
 from dnfsim.formats.cosivina.clock import is_multiple, window_steps
 from dnfsim.formats.cosivina.element import Components, Element, Source, Step
 from dnfsim.formats.cosivina.shapes import Shape, lifted, shaped
@@ -60,7 +61,7 @@ def _previous(source: Source) -> str:
 
 @functools.lru_cache(maxsize=8)
 def _wiring(structure: Any, shapes: tuple[tuple[int, ...], ...], order: tuple[str, ...]) -> Wiring:
-    elements = jax.tree.unflatten(structure, [np.broadcast_to(0.0, shape) for shape in shapes])
+    elements = at_first(jax.tree.unflatten(structure, [np.broadcast_to(0.0, shape) for shape in shapes]))
     return wire({label: elements[label] for label in order})
 
 

@@ -1,5 +1,6 @@
 """From a cosivina architecture to a `Network`, in which everything updates at once."""
 
+import dataclasses
 import functools
 import math
 import re
@@ -9,6 +10,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from dnfsim.core import paths
 from dnfsim.core.axes import Axes
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
@@ -16,6 +18,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.random import normal
+from dnfsim.core.timetable import at_first, schedules_in
 from dnfsim.engine.run import Snapshot
 from dnfsim.fields.field import Field
 from dnfsim.formats.cosivina.architecture import Architecture
@@ -137,7 +140,9 @@ def to_network(architecture: Model, *, noise: bool = True) -> Network:
     """
     if not isinstance(architecture, Architecture):
         raise ModelError(f"to_network takes an imported cosivina file, not a {type(architecture).__name__}.")
-    wiring, elements = architecture.wiring(), architecture.ordered()
+    schedules, start = schedules_in(architecture), architecture.tZero
+    from_zero = {path: dataclasses.replace(own, times=own.times - start) for path, own in schedules.items()}
+    wiring, elements = architecture.wiring(), paths.swapped(architecture, from_zero).ordered()
     names = {label: re.sub(r"[./:\[\]]", "_", label) for label in elements}
     axes = {source: tuple(a for a in wiring.axes(shape) if a.size > 1) for source, shape in wiring.shapes.items()}
     parts: list[tuple[str, Part]] = []
@@ -148,7 +153,7 @@ def to_network(architecture: Model, *, noise: bool = True) -> Network:
             part: Part = Field(axes[label, "output"], tau=element.tau, resting_level=element.h, beta=element.beta)
         else:
             sources = ((),) if one_port else tuple(axes[source] for source in element.inputs)
-            components = tuple((own, axes[label, own]) for own in element.declared())
+            components = tuple((own, axes[label, own]) for own in at_first(element).declared())
             part = ElementPart(
                 axes[label, element.main], element, sources, components, architecture.clock(), noise, label in stateful
             )

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from dnfsim.core.errors import ModelError
+from dnfsim.core.model import Moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.projection import contract
+from dnfsim.core.timetable import Schedule
 from dnfsim.formats.cosivina.element import Components, Element, Step, matrix, setting
 from dnfsim.formats.cosivina.gaussians import bump
 from dnfsim.formats.cosivina.shapes import ANY, Shape, padded
@@ -43,6 +45,11 @@ class _Bump(_Stimulus):
         return tuple(
             getattr(self, f"circular{self.ends[i]}") if i in self.ends else None for i in range(self.most_dimensions)
         )
+
+    def scheduled(self, name: str, schedule: Schedule, now: Moment) -> jax.Array:
+        """On a ring, a position takes the short way round."""
+        size, rings = padded(self.size, self.most_dimensions), self.rings()
+        return schedule.at(now, {f"position{end}": size[i] for i, end in self.ends.items() if rings[i]}.get(name))
 
     def derive(self, inputs: Sequence[Shape], varied: frozenset[str]) -> jax.Array:
         """As in cosivina, a timed one is never normalised."""

@@ -45,7 +45,8 @@ def wire(elements: Mapping[str, Element]) -> Wiring:
     """The wiring of elements that are in update order. Raises if it is at fault."""
     shapes = _shapes(elements)
     place = {label: i for i, label in enumerate(elements)}
-    constant = {(label, name) for label, element in elements.items() for name in element.constant_names()}
+    # Binding a method walks the whole element, which for hundreds of them is much of the time that loading takes.
+    constant = {(label, name) for label, e in elements.items() for name in type(e).constant_names(e)}
     late = {
         label: {source for source in element.inputs if place[source[0]] >= place[label]} - constant
         for label, element in elements.items()
@@ -59,7 +60,9 @@ def wire(elements: Mapping[str, Element]) -> Wiring:
     ):
         stored |= needed
     recomputed = {label for label, name in shapes.keys() - stored - constant}
-    rings = {pair for e in elements.values() for pair, ring in zip(enumerate(e.size), e.rings(), strict=False) if ring}
+    rings = {
+        pair for e in elements.values() for pair, ring in zip(enumerate(e.size), type(e).rings(e), strict=False) if ring
+    }
     delayed = {source for label in recomputed for source in late[label]}
     # A set's order differs between processes, and so would the program, which could then not be cached.
     return Wiring(shapes, tuple(sorted(stored)), tuple(sorted(delayed)), frozenset(rings), spectra(elements, shapes))
