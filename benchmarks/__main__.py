@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import fields, growth, machine, models, report, trace, wolves
+from benchmarks import fields, growth, machine, models, report, stability, trace, wolves
 from benchmarks.workload import Builder, measure
 
 WORKLOADS: dict[str, Builder] = {
@@ -26,6 +26,7 @@ WORKLOADS: dict[str, Builder] = {
     "wolves": wolves.participants,
 }
 OTHERS = {"tenfold": growth.tenfold, "gradients": growth.gradients, "starts": growth.starts}
+OTHERS |= {"folds": stability.folds, "eigenvalues": stability.eigenvalues}
 
 
 def _options() -> argparse.Namespace:

@@ -28,8 +28,8 @@ from .core.parameters import Parameter as Parameter
 from .core.parameters import parameter as parameter
 from .core.part import Part as Part
 from .core.part import PartMoment as PartMoment
+from .core.schedule import Schedule as Schedule
 from .core.sparse import SparseWeights as SparseWeights
-from .core.timetable import Schedule as Schedule
 from .datasets.articulation import articulatory_features as articulatory_features
 from .datasets.english import english_lexicon as english_lexicon
 from .datasets.english import pronounced as pronounced
@@ -154,6 +154,9 @@ from .pools.predictive import ErrorUnits as ErrorUnits
 from .pools.predictive import PredictionUnits as PredictionUnits
 from .pools.response import LuceChoice as LuceChoice
 from .pools.response import Share as Share
+from .stability.continuation import continuation as continuation
+from .stability.steady import SteadyState as SteadyState
+from .stability.steady import steady_state as steady_state
 from .sweeping.designs import Paired as Paired
 from .sweeping.designs import latin_hypercube as latin_hypercube
 from .sweeping.designs import sobol as sobol

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import dnfsim as dnf
+from dnfsim.explorer.live import Live
 
 
 def loop(delay, gain=-0.9):
@@ -95,6 +96,15 @@ def test_a_delay_is_fitted_and_saved(tmp_path):
     result = dnf.fit(loop(2), target, {"c.delay": (0, 30)}, starts=1, errors=False, progress=False)
     dnf.save(result.model, tmp_path / "loop.dnf")
     assert dnf.load(tmp_path / "loop.dnf").get("c.delay") == pytest.approx(17.3, abs=0.01)
+
+
+def test_the_explorer_lengthens_a_delay_while_it_runs():
+    live = Live(loop(2), 0)
+    live.advance(20)
+    live.set("c.delay", 17.3)
+    live.advance(10)
+    whole = dnf.simulate(loop(dnf.Schedule([0, 20], [2, 17.3], stepwise=True)), 30)
+    assert live.run["u"] == pytest.approx(float(whole["u"][-1]), abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,17 @@ def movement_preparation(runs, script):
 
 
 @checks
+def instabilities(found, script):
+    on, off = script["folds"](found.detection, "cue.amplitude")
+    inputs, peaks = found.runs["cue.amplitude"], found.runs["max:u"] > 0
+    assert (peaks.sel(direction="up") == (inputs > on)).all()
+    assert (peaks.sel(direction="down") == (inputs > off)).all()
+    assert on > off + 1
+    without_input = found.folds["u.kernel.excitation"][found.folds["cue.amplitude"] == 0].values
+    assert script["folds"](found.memory, "u.kernel.excitation") == pytest.approx(without_input, abs=1e-7)
+
+
+@checks
 def change_detection(table, _):
     correct = table.mean(axis=1)
     assert correct[1] > 0.9

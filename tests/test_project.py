@@ -26,7 +26,7 @@ LAYERS = [
     ["fields", "pools"],
     ["analysis"],
     ["io"],
-    ["sweeping", "fitting"],
+    ["sweeping", "fitting", "stability"],
     ["datasets"],
     ["models"],
     ["formats"],

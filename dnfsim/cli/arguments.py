@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import runpy
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,13 +12,16 @@ import numpy as np
 
 from dnfsim.core.errors import DnfsimError, suggestion
 from dnfsim.core.model import Model
+from dnfsim.core.schedule import Schedule
 from dnfsim.formats.files import apply_presets, load
 from dnfsim.io.atomic import require_writable
+from dnfsim.io.tables import read_table
 from dnfsim.models import standard
 from dnfsim.models.iac import iac
 from dnfsim.models.letters.word_model import letter_word_model
 from dnfsim.models.trace.build import trace
 
+_TABLE, _STEPWISE = re.compile(r".+\.(csv|tsv|txt|dat|xlsx):.+", re.IGNORECASE), ":stepwise"
 _BUILT_IN: dict[str, Callable[[], Model]] = {
     "ring": standard.ring,
     "sheet": standard.sheet,
@@ -69,7 +73,7 @@ def _from_script(script: str, variable: str) -> Model:
 def changes(settings: Sequence[str]) -> dict[str, Any]:
     """The values of `--set PATH=VALUE`. An array has commas within a row and semicolons between rows.
 
-    What is not made of numbers stays text, for the model to read or refuse.
+    `FILE:TIME,VALUE` is a schedule from a table's columns. Any other text is left for the model to read or refuse.
     """
     values: dict[str, Any] = {}
     for setting in settings:
@@ -77,12 +81,20 @@ def changes(settings: Sequence[str]) -> dict[str, Any]:
         try:
             rows = [numbers(f"--set {path}", row.strip("[] "), ",") for row in text.split(";")]
         except DnfsimError:
-            values[path] = text
+            values[path] = _schedule(text) if _TABLE.fullmatch(text) else text
             continue
         if len({len(row) for row in rows}) > 1:
             raise DnfsimError(f"--set {path}: the rows of {text!r} differ in length.")
         values[path] = np.squeeze(rows)
     return values
+
+
+def _schedule(text: str) -> Schedule:
+    file, _, names = text.removesuffix(_STEPWISE).rpartition(":")
+    time, *columns = names.split(",")
+    if not columns:
+        raise DnfsimError(f"--set got {text!r}. Name a column of times and one of values, as in {file}:time,x.")
+    return read_table(file, [time, *columns]).schedule(time, columns, stepwise=text.endswith(_STEPWISE))
 
 
 def pair(option: str, text: str, example: str) -> tuple[str, str]:

@@ -90,7 +90,6 @@ def cues(**options: Any) -> Report:
     return run_cues(**options)
 
 
-_model = click.argument("model")
 _classes = click.option(
     "--classes",
     type=click.Path(exists=True, dir_okay=False),
@@ -106,6 +105,16 @@ _presets = click.option(
     help="A cosivina file to lay over MODEL, as loadSettings does. Several act in order, and before --set.",
 )
 _changeable = click.option("--changeable-only", is_flag=True, help="Presets leave sizes, patterns and weights alone.")
+
+
+def _model_options(command: Any) -> Any:
+    return _classes(_presets(_changeable(command)))
+
+
+def _model(command: Any) -> Any:
+    return click.argument("model")(_model_options(command))
+
+
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
 _dt = click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
@@ -115,9 +124,6 @@ _written = functools.partial(click.option, type=click.Path(dir_okay=False, path_
 @main.command()
 @reporting
 @_model
-@_classes
-@_presets
-@_changeable
 @_steps
 @_dt
 @_set
@@ -140,9 +146,6 @@ def run(**options: Any) -> Report:
 @main.command()
 @reporting
 @_model
-@_classes
-@_presets
-@_changeable
 @_steps
 @_dt
 @_set
@@ -155,6 +158,7 @@ def run(**options: Any) -> Report:
 @click.option(
     "--input", "inputs", multiple=True, metavar="PATH", help="For --regime: an amplitude to switch on and off."
 )
+@click.option("--hysteresis", metavar="PATH", help="Carry the state up through this --vary's values, and down again.")
 @click.option("--repeats", type=click.IntRange(1), metavar="R", help="Runs of each point, each with its own noise.")
 @click.option("--chunk-size", type=click.IntRange(1), metavar="N", help="Runs at once; by default what suits.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="A .csv or .nc file, or a .zarr folder.")
@@ -185,9 +189,30 @@ _many = functools.partial(click.option, multiple=True)
 @main.command()
 @reporting
 @_model
-@_classes
-@_presets
-@_changeable
+@_set
+@_many(
+    "--vary", required=True, metavar="PATH=LO:HI", help="The parameter. With a second, the folds are followed in both."
+)
+@_many("--measure", metavar="max:NAME", help="By default, the maximum of each activation and memory.")
+@click.option("--time", type=float, help="The inputs are held as they are then; by default after their last change.")
+@_many("--hold", metavar="NAME", help="A part that keeps its starting state, such as a slow memory.")
+@_out(help="A .csv or .nc file.")
+@_written("--plot", help="A .png file for the bifurcation diagram.")
+def continuation(**options: Any) -> Report:
+    """Follow the steady states of MODEL along a parameter, and find its folds and Hopf points.
+
+    \b
+    Example:
+      dnfsim continuation ring --set right.amplitude=0 --vary left.amplitude=0:8 --out branch.csv --plot branch.png
+    """
+    from dnfsim.cli.continuation import follow_branch
+
+    return follow_branch(**options)
+
+
+@main.command()
+@reporting
+@_model
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @_many("--free", metavar="PATH=LO:HI", help="A parameter to fit, such as u.tau or likelihood.lapse.")
 @_many("--by", metavar="PATH=COL", help="Give a free parameter a value for each label in a column.")
@@ -298,9 +323,6 @@ def trace(**options: Any) -> Report:
 @main.command()
 @reporting
 @_model
-@_classes
-@_presets
-@_changeable
 @_set
 @_written("--out", default="tuned.dnf", show_default=True, help="Where Save writes. If it exists, a number is added.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1; by default any that is free.")
@@ -321,9 +343,7 @@ def explore(**options: Any) -> Report:
 @main.command()
 @reporting
 @click.argument("model", required=False)
-@_classes
-@_presets
-@_changeable
+@_model_options
 def info(seed: int, **options: Any) -> Report:
     """Show versions and devices, and the signals, paths and values of MODEL.
 

@@ -35,6 +35,7 @@ def sweep_model(
     sensitivity: Sequence[str],
     regime: str | None,
     inputs: Sequence[str],
+    hysteresis: str | None,
     out: Path,
     plot: Path | None,
     seed: int,
@@ -42,12 +43,12 @@ def sweep_model(
 ) -> Report:
     """Sweep, and write the measures."""
     suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
-    if bool(measure) == bool(regime) or (regime and sensitivity) or (inputs and not regime):
+    if bool(measure) == bool(regime) or (regime and (sensitivity or hysteresis)) or (inputs and not regime):
         raise DnfsimError("Give --measure, such as max:u, or else --regime with any --input.")
     grid = _design(vary, design, points, seed)
     loaded = model_from(model, classes_in(classes), presets, changeable_only, settings)
-    if plot and output_path(plot, (".png",), model) and (len(grid) != 2 or isinstance(grid, Paired)):
-        raise DnfsimError("--plot draws a map, so it needs a grid with two --vary.")
+    if plot and output_path(plot, (".png",), model) and (len(grid) + bool(hysteresis) != 2 or isinstance(grid, Paired)):
+        raise DnfsimError("--plot draws a map of a grid with two --vary, or the curves of one with --hysteresis.")
     for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):
         if suffix == ".csv":
             raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
@@ -59,7 +60,9 @@ def sweep_model(
     if regime:
         data = regime_map(loaded, grid, duration, regime, inputs=inputs or None, **options)
     else:
-        data = sweep(loaded, grid, duration, measure=list(measure), sensitivities=sensitivity, **options)
+        data = sweep(
+            loaded, grid, duration, measure=list(measure), sensitivities=sensitivity, hysteresis=hysteresis, **options
+        )
     data = data[[*dict.fromkeys([*(measure or ["regime"]), *(n for n in data.data_vars if n != "status")]), "status"]]
     if suffix == ".csv":
         results.write_csv((_table(piece, list(grid)) for piece in _pieces(data)), out)
@@ -111,4 +114,4 @@ def _pieces(data: xr.Dataset, depth: int = 0) -> Iterator[xr.Dataset]:
 
 def _table(data: xr.Dataset, paths: Sequence[str]) -> pd.DataFrame:
     table = data.to_dataframe(list(data["status"].dims)).reset_index()
-    return table[[*paths, *(["repeat"] if "repeat" in data.dims else []), *data.data_vars]]
+    return table[[*paths, *(name for name in ("direction", "repeat") if name in data.dims), *data.data_vars]]

@@ -15,7 +15,7 @@ from dnfsim.core.errors import ModelError, blame, suggestion
 from dnfsim.core.model import Moment
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.rows import Row, rows_of, together, totals
-from dnfsim.core.schedule import Stack
+from dnfsim.core.stacks import Stack
 
 _ARRIVALS = "/arrivals"
 

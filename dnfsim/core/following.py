@@ -8,8 +8,8 @@ import jax
 import jax.extend.core
 
 from dnfsim.core.model import Flow, Model, Moment
-from dnfsim.core.schedule import Needs, is_whole, tuned
-from dnfsim.core.timetable import at_first, at_moment, schedules_in
+from dnfsim.core.schedule import at_first, at_moment, schedules_in
+from dnfsim.core.stacks import Needs, is_whole, tuned
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -39,7 +39,7 @@ def derived_for(model: Model, now: Moment, varied: frozenset[str] = frozenset(),
     pieces, structure = jax.tree.flatten(derived := derive(now.time), is_leaf=is_whole)
     # A function may have closed over anything.
     moving = [any([next(moves) if eqx.is_array(v) else callable(v) for v in jax.tree.leaves(own)]) for own in pieces]  # noqa: C419
-    ready = structure.flatten_up_to(tuned(derived, needs))
+    ready = structure.flatten_up_to(tuned(derived, needs))  # type: ignore[attr-defined]
     return _Moving(varied, {place: piece for place, piece in enumerate(ready) if not moving[place]})
 
 

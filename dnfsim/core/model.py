@@ -18,7 +18,7 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.parameters import as_array
 from dnfsim.core.random import name_number, uses_key
-from dnfsim.core.timetable import Schedule, at_first, schedules_in
+from dnfsim.core.schedule import Schedule, at_first, schedules_in
 
 State = dict[str, Any]
 
@@ -168,16 +168,11 @@ class Model(eqx.Module):
 
         A model that declares no `noise_levels` is noisy if it uses a key.
         """
-        levels = self.noise_levels()
-        if levels is None:
+        if self.noise_levels() is None:
             return uses_key(lambda key: _everything(at_first(self), first_moment(self, key)))
-        levels = levels | {f"{path}.values": quiet for path, quiet in levels.items()}
-        given = [*((path, own) for path, own in self.parameters().items() if path in levels), *values.items()]
-        return any(
-            np.any(np.not_equal(own, levels[whole]))
-            for path, own in given
-            if (whole := path.partition("[")[0]) in levels
-        )
+        given = [*self.parameters().items(), *values.items()]
+        quiet = silencing(self, [path for path, _ in given])
+        return any(np.any(np.not_equal(own, quiet[path])) for path, own in given if path in quiet)
 
     def stimuli(self) -> list[str]:
         """The paths that scale its inputs with a pattern, which a regime map switches on and off."""
@@ -267,6 +262,13 @@ def _following(model: Any, path: str, schedule: Schedule) -> Any:
     return paths.swapped(
         model, {path: dataclasses.replace(schedule, values=library.broadcast_to(rows, (count, *shape)))}
     )
+
+
+def silencing(model: Model, names: Iterable[str]) -> dict[str, float]:
+    """Those of these paths that scale noise, or are an element or a schedule of one that does, with its quiet value."""
+    levels = model.noise_levels() or {}
+    levels = levels | {f"{path}.values": quiet for path, quiet in levels.items()}
+    return {name: levels[whole] for name in names if (whole := name.partition("[")[0]) in levels}
 
 
 def require_model(model: object) -> None:

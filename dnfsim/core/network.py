@@ -24,8 +24,8 @@ from dnfsim.core.paths import below
 from dnfsim.core.random import uses_key
 from dnfsim.core.repeatable import require_repeatable
 from dnfsim.core.rows import Row, arranged, by_name, names_in
-from dnfsim.core.schedule import Stack, is_ours, kind_of, levels, like_names
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
+from dnfsim.core.stacks import Stack, is_ours, kind_of, levels, like_names
 
 _USE_KEY = "Use jax.random.normal(now.key, self.shape)."
 
@@ -75,7 +75,7 @@ class Network(Flow):
         return {name: state[name] for name in self.parts if name in state}
 
     def derive(self, varied: frozenset[str]) -> dict[str, Stack]:
-        """The schedule, with what each stack has derived."""
+        """The stacks in order, with what each has derived."""
         signals, modules, derived = self.signals(), self.parts | self.connections, {}
         sides = {}
         for name, link in self.connections.items():
@@ -83,14 +83,14 @@ class Network(Flow):
                 pairs = zip(link.signals, ("source", "gate"), strict=False)
                 source, *gate = (_known(signal, signals, role, self.parts) for signal, role in pairs)
                 sides[name] = source, signals[name], (gate or [()])[0]
-        for names in self._schedule(sides, varied):
+        for names in self._levels(sides, varied):
             given = (*sides.get(names[0], ()), below(varied, names[0]))
             with blame(names[0], modules[names[0]]):
                 stack = Stack.of(modules, names).deriving(operator.methodcaller("derive", *given))
             derived[stack.key] = stack
         return derived
 
-    def _schedule(self, sides: Mapping[str, tuple[Axes, Axes, Axes]], varied: frozenset[str]) -> list[list[str]]:
+    def _levels(self, sides: Mapping[str, tuple[Axes, Axes, Axes]], varied: frozenset[str]) -> list[list[str]]:
         kinds: dict[str, Hashable] = {}
         sources: dict[str, list[str]] = {}
         arrivals = collections.defaultdict(list)

@@ -1,141 +1,125 @@
-"""The schedule of a network or a cosivina architecture: levels of stacks, in which like parts are computed together.
+"""Parameters that change with time."""
 
-What is traced and compiled then grows with the kinds of part, and hardly with their number.
-"""
-
-import collections
-import contextlib
-import functools
-import graphlib
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.operators import Tunable
-from dnfsim.core.random import name_number
-from dnfsim.core.rows import Row, key_of, stacked, taken
+from dnfsim.core import paths
+from dnfsim.core.errors import ModelError
+from dnfsim.core.parameters import Parameter, Tree, Varying, as_array
 
-Needs = tuple[tuple[str, tuple[int, ...]], ...]
-"""For each `Tunable`, by its path in what `derive` gave, the most that any run of a batch needs."""
+if TYPE_CHECKING:
+    from dnfsim.core.model import Moment
 
-_FEWEST = 8
-"""Fewer like parts stay apart, where each fuses with its neighbours and has the convolution that suits it."""
-_LARGEST = 2**12
-"""Larger ones stay apart too, so that each stays in the cache from one operation to the next."""
-
-
-class Stack(eqx.Module):
-    """Like modules as one, whose arrays have a row for each. For a lone module they are its own."""
-
-    names: tuple[str, ...] = eqx.field(static=True)
-    module: Any
-    derived: Any = None
-
-    @classmethod
-    def of(cls, modules: Mapping[str, Any], names: Sequence[str]) -> "Stack":
-        """The first lends its structure to all."""
-        if len(names) == 1:
-            return cls(tuple(names), modules[names[0]])
-        leaves = zip(*(jax.tree.leaves(modules[name]) for name in names), strict=True)
-        return cls(tuple(names), jax.tree.unflatten(jax.tree.structure(modules[names[0]]), map(stacked, leaves)))
-
-    @property
-    def key(self) -> str:
-        """A lone module's name, or one for all."""
-        return key_of(self.names)
-
-    def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(module, derived, number, *arguments)` for each, where `number` is that of its name."""
-        numbers = np.array([name_number(name) for name in self.names], np.uint32)
-        if len(self.names) == 1:
-            return function(self.module, self.derived, numbers[0], *arguments)
-        return jax.vmap(function)(self.module, self.derived, jnp.asarray(numbers), *arguments)
-
-    def deriving(self, derive: Callable[[Any], Any]) -> "Stack":
-        """With what a function makes of each module."""
-        return Stack(self.names, self.module, self.map(lambda module, *_: derive(module)))
-
-    def rows(self, values: Any) -> dict[str, Row]:
-        """Each one's part of a result, by name."""
-        return {name: Row(values, row if len(self.names) > 1 else None) for row, name in enumerate(self.names)}
-
-    def only(self, names: Sequence[str]) -> "Stack":
-        """Some of them."""
-        if tuple(names) == self.names:
-            return self
-        rows = [self.names.index(name) for name in names]
-        own = (self.module, self.derived)
-        return Stack(tuple(names), *jax.tree.map(lambda each: taken(each, rows) if rows[1:] else each[rows[0]], own))
+_NEAR = 4
+"""Points around a moment. A step may hold two of them, and one at its very start has a gradient from either side."""
+_INSIDE = 1e-3  # of a step: rounding cannot move a time this far in across its ends
 
 
-def kind_of(module: Any, *more: Hashable, size: int = 0) -> Hashable:
-    """Equal for modules that can be stacked; `None` for one that is large, or has code of the user's own."""
-    leaves, structure = jax.tree.flatten(module)
-    if size > _LARGEST or not is_ours(structure) or not all(map(eqx.is_array, leaves)):
-        return None
-    return structure, *(leaf.shape for leaf in leaves), *more
+class Mixture(NamedTuple):
+    """The values of a stepwise schedule around a step, and the share of the step for which each holds."""
+
+    values: jax.Array
+    shares: jax.Array
+
+    def mean(self, function: Callable[[jax.Array], jax.Array] = jnp.asarray) -> jax.Array:
+        """Of a function of the value, over the step."""
+        return sum(share * function(value) for value, share in zip(*self, strict=True))  # type: ignore[return-value]
 
 
-@functools.lru_cache(maxsize=256)
-def is_ours(structure: Any) -> bool:
-    """Whether a tree holds only our own classes, and Python's."""
-    kind = (structure.node_data() or [object])[0]
-    return kind.__module__.partition(".")[0] in ("dnfsim", "builtins") and all(map(is_ours, structure.children()))
+class Schedule(Varying):
+    """Stands in for any parameter of a model, which then changes with time: `Boost(Schedule([0, 100], [0, 6]))`.
+
+    The first value holds until the first time, and the last from the last time on. A position on a ring takes the short
+    way from each point to the next. `PATH.times` and `PATH.values` can be set, swept and fitted.
+
+    Args:
+        times: In the model's time, in order. A time that is given twice makes a jump.
+        values: One for each time: numbers, or arrays of the parameter's shape.
+        stepwise: If true, each value holds until the next time. Otherwise the parameter moves in straight lines.
+    """
+
+    times: Parameter = eqx.field(converter=as_array, metadata={"kind": "times"})
+    values: Parameter = eqx.field(converter=as_array, metadata={"kind": "real", "of_place": True})
+    stepwise: bool = eqx.field(static=True, default=False, kw_only=True)
+
+    def __check_init__(self) -> None:
+        times, values = np.shape(self.times), np.shape(self.values)
+        if len(times) != 1 or not times[0] or values[:1] != times:
+            raise ModelError(
+                f"A Schedule has times of shape {times} and values of shape {values}. "
+                "Give a list of times, and one value for each."
+            )
+        if not self.stepwise and isinstance(self.values, np.ndarray) and np.isinf(self.values).any():
+            raise ModelError("A Schedule cannot move in a straight line to infinity. Give it stepwise=True.")
+
+    def at(self, now: "Moment", period: Any = None) -> jax.Array:
+        """The value now. `period` is the length of a ring, or 0 where there is none, along the value's last axis."""
+        if self.stepwise:
+            values, shares = self.during(now)
+            held = jnp.where(jax.lax.broadcast_in_dim(shares > 0, values.shape, [0]) | jnp.isfinite(values), values, 0)
+            return Mixture(held, shares).mean()
+        times, values = self._near(now)
+        value = values[0]
+        for i in range(1, len(times)):
+            span, change = times[i] - times[i - 1], values[i] - values[i - 1]
+            if period is not None:
+                lengths = jax.lax.broadcast_to_rank(jnp.asarray(period, float), change.ndim)
+                change -= lengths * jnp.round(change / jnp.where(lengths > 0, lengths, 1))
+            gone = jnp.clip((now.time - times[i - 1]) / jnp.where(span > 0, span, 1), 0, 1)
+            value += change * jnp.where(span > 0, gone, now.during(times[i], math.inf))
+        return value
+
+    def during(self, now: "Moment") -> Mixture:
+        """For a stepwise schedule. Like an onset, a time between two steps is not rounded, and has a gradient."""
+        times, values = self._near(now)
+        ends = jnp.concatenate([jnp.array([-math.inf]), times[1:], jnp.array([math.inf])])
+        return Mixture(values, now.during(ends[:-1], ends[1:]))
+
+    def jump_times(self) -> jax.Array:
+        """Where an adaptive solver must stop. A corner is no jump, and needs no gradient from the solver."""
+        return jnp.asarray(self.times) if self.stepwise else jax.lax.stop_gradient(jnp.asarray(self.times))
+
+    def _near(self, now: "Moment") -> tuple[jax.Array, ...]:
+        times, values = jnp.asarray(self.times), jnp.asarray(self.values)
+        if len(times) <= _NEAR:
+            return times, values
+        inside = now.step_start + _INSIDE * now.dt
+        if not self.stepwise:
+            inside = jnp.clip(now.time, inside, now.step_start + (1 - _INSIDE) * now.dt)
+        following = jnp.searchsorted(times, inside, side="right", method="scan_unrolled")
+        first = jnp.clip(following - _NEAR // 2, 0, len(times) - _NEAR)
+        return tuple(jax.lax.dynamic_slice_in_dim(each, first, _NEAR) for each in (times, values))
 
 
-def levels(kinds: Mapping[str, Hashable], sources: Mapping[str, Iterable[str]]) -> list[list[str]]:
-    """The names in stacks, each after those that it reads. Any in or behind a loop come last, each alone."""
-    order, left, found = graphlib.TopologicalSorter(sources), dict(kinds), list[list[str]]()
-    place = {name: number for number, name in enumerate(kinds)}
-    with contextlib.suppress(graphlib.CycleError):  # the others can still be sorted
-        order.prepare()
-    while level := order.get_ready():
-        by_kind = collections.defaultdict(list)
-        for name in sorted(level, key=place.__getitem__):
-            by_kind[left.pop(name) or name].append(name)
-        for names in by_kind.values():
-            found += [names] if len(names) >= _FEWEST else [[name] for name in names]
-        order.done(*level)
-    return [*found, *([name] for name in left)]
+def is_schedule(node: Any) -> bool:
+    """Whether a node of a model is one."""
+    return isinstance(node, Schedule)
 
 
-def like_names(kinds: Mapping[str, Hashable]) -> list[list[str]]:
-    """The `levels` of work in which nothing waits for anything else."""
-    return levels(kinds, dict.fromkeys(kinds, ()))
+def schedules_in(tree: Any) -> dict[str, Schedule]:
+    """By the path of the parameter that each stands in for."""
+    if not any(map(is_schedule, jax.tree.leaves(tree, is_leaf=is_schedule))):
+        return {}
+    return {place.path: place.node for place in paths.places(tree) if is_schedule(place.node)}
 
 
-def needs_of(derived: Any) -> dict[str, jax.Array]:
-    """What one run needs, by path."""
-    found = {}
-    for keys, node in jax.tree.leaves_with_path(derived, is_leaf=is_whole):
-        path = jax.tree_util.keystr(keys)
-        if isinstance(node, Tunable):
-            found[path] = node.needs()
-        elif is_whole(node):
-            by_row = node.map(lambda _, derived, __: needs_of(derived))
-            found |= {path + inner: each.max(0) for inner, each in by_row.items()}
-    return found
+def at_first(tree: Tree) -> Tree:
+    """With each schedule at its first value, for finding shapes and mistakes."""
+    return paths.swapped(tree, {path: as_array(own.values[0]) for path, own in schedules_in(tree).items()})
 
 
-def tuned(derived: Any, needs: Needs, above: str = "") -> Any:
-    """With each operator that a batch knows the needs of tuned to them."""
-    known = dict(needs)
-
-    def change(keys: Any, node: Any) -> Any:
-        path = above + jax.tree_util.keystr(keys)
-        if isinstance(node, Tunable):
-            return node.tuned(known[path]) if path in known else node
-        if not is_whole(node):
-            return node
-        return Stack(node.names, node.module, node.map(lambda _, derived, __: tuned(derived, needs, path)))
-
-    return jax.tree.map_with_path(change, derived, is_leaf=is_whole) if needs else derived
-
-
-def is_whole(node: Any) -> bool:
-    """Whether a piece of what `derive` gave is tuned as one."""
-    return isinstance(node, Tunable) or (isinstance(node, Stack) and len(node.names) > 1)
+def at_moment(tree: Tree, now: "Moment") -> Tree:
+    """With each schedule at its value now. The module that it belongs to may say how, by `scheduled`."""
+    values = {}
+    for place in (place for place in paths.places(tree) if is_schedule(place.node)):
+        own = getattr(type(place.owner), "scheduled", None)
+        values[place.path] = (
+            own(place.owner, place.path.rpartition(".")[2], place.node, now) if own else place.node.at(now)
+        )
+    return paths.swapped(tree, values)

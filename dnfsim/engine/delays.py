@@ -6,7 +6,7 @@ of the solver reads the same stage of two earlier steps, so an input that switch
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -42,10 +42,15 @@ class Past(eqx.Module):
     known: jax.Array
 
 
+def is_of_delay(name: str, delays: Collection[str]) -> bool:
+    """Whether a path is that of one of these delays, or of its schedule's values."""
+    return name.partition("[")[0].removesuffix(".values") in delays
+
+
 def longest(model: Model, path: str, values: Mapping[str, Any]) -> list[Any]:
     """All values that a delay may take: its own or its schedule's, and any that stand in for those."""
     own = [(name, entry.value) for name, entry in paths.entries(model).items()]
-    return [v for name, v in (*own, *values.items()) if name.partition("[")[0] in (path, f"{path}.values")]
+    return [v for name, v in (*own, *values.items()) if is_of_delay(name, [path])]
 
 
 def lines_for(model: Model, values: Mapping[str, Any], dt: float, span: float, stages: int) -> tuple[Line, ...]:
@@ -83,11 +88,11 @@ def begun(model: Model, line: Line, past: Past | None, at: Callable[[Any], Momen
         raise ModelError(f"start holds the past of another signal for {line.path}. Pass Snapshot(start.state).")
     steps, series = max(line.steps, len(past.values)), [jnp.concatenate([present[None], past.values[:, 0]])]
     series.append(series[0] if past.values.shape[1] == 1 else past.values[:, 1])
-    values = [_between(series[s], (np.arange(steps) + 1.0 - s) * (dt / past.dt)) for s in range(line.stages)]
+    stages = [_between(series[s], dt / past.dt * (np.arange(steps) + 1.0 - s)) for s in range(line.stages)]
     still = jnp.abs(past.values - past.values[:1]).max() <= _STILL * jnp.abs(past.values).max()
     span = (steps - _SPARE) * dt
     is_whole = still | (now.time - model.clock()[0] <= past.known)
-    return Past(jnp.stack(values, 1), dt, jnp.where(is_whole, span, jnp.minimum(past.known, span)))
+    return Past(jnp.stack(stages, 1), dt, jnp.where(is_whole, span, jnp.minimum(past.known, span)))
 
 
 def reaches(model: Model, line: Line, past: Past, elapsed: jax.Array) -> jax.Array:

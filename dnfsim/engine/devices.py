@@ -13,7 +13,7 @@ import numpy as np
 from dnfsim.core.errors import ModelError, advice
 from dnfsim.core.limits import WORKING_COPIES, memory_size, readable
 from dnfsim.core.model import Model
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
 from dnfsim.engine import hosts
 from dnfsim.engine.packing import pack
 from dnfsim.engine.tracing import traced

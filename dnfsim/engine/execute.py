@@ -9,20 +9,19 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.checks import values_are_valid
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.following import current, derived_for
 from dnfsim.core.model import Model, Moment, State
 from dnfsim.core.rows import Row, arranged, by_name, key_of, names_in, rows_of
-from dnfsim.core.schedule import kind_of, like_names
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
+from dnfsim.core.stacks import kind_of, like_names
 from dnfsim.engine import delays
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.loop import repeat
 from dnfsim.engine.probes import View
 from dnfsim.engine.protocol import Protocol
-from dnfsim.engine.recorders import Recorder, TimeCourse
+from dnfsim.engine.recorders import TimeCourse
 from dnfsim.engine.run import DIVERGENCE_LIMIT, Run, Snapshot, Status
 from dnfsim.engine.steppers import Progress
 from dnfsim.engine.tracing import compiled
@@ -92,7 +91,7 @@ def execute(
 
     derived = derived_for(model, moment(0, {}), varied, protocol.needs)
     at_start, now = current(model, moment(0, {}))
-    state = _stacked(starting_state(at_start, now, start), at_start.stacked_state(now.derived))
+    state = _stacked(_starting_state(at_start, now, start), at_start.stacked_state(now.derived))
     earlier = functools.partial(moment, state=state)
     pasts = {own.path: delays.begun(model, own, start.past.get(own.path), earlier) for own in protocol.lines}
     rings = {path: delays.as_ring(past) for path, past in pasts.items()}
@@ -127,7 +126,7 @@ def execute(
         Snapshot(by_name(end.state), elapsed(taken), start.step + taken, pasts),
         _status(valid, [end.state[name] for name in _holding(end.state, model.main_state())], end.solved),
         event(last),
-        tuple((name, _axes(name, recorder, view)) for name, recorder in protocol.recorders.items()),
+        tuple((name, view.axes_of(name, recorder.probe)) for name, recorder in protocol.recorders.items()),
         recorded,
     )
 
@@ -137,7 +136,14 @@ def fresh_state(model: Model) -> State:
     return _filled(model, _initial_state(at_first(model)), Snapshot({}))
 
 
-def starting_state(model: Model, now: Moment, start: Snapshot) -> State:
+def first_state(model: Model, start: Snapshot) -> State:
+    """What a run from there would begin with."""
+    time, key = model.clock()[0] + jnp.asarray(start.time), jax.random.key(0)
+    now = Moment(time, time, model.clock()[1], {}, None, key, key)
+    return _starting_state(*current(model, dataclasses.replace(now, derived=derived_for(model, now))), start)
+
+
+def _starting_state(model: Model, now: Moment, start: Snapshot) -> State:
     """What a run begins with, for a model and a moment as `current` gives them."""
     state = _filled(model, model.begin(dataclasses.replace(now, state=_initial_state(model))), start)
     return model.resume(dataclasses.replace(now, state=state)) if start.state else state
@@ -177,9 +183,3 @@ def _status(valid: jax.Array, arrays: list[jax.Array], solved: jax.Array) -> jax
     bounded = functools.reduce(jnp.logical_and, tame, jnp.array(True))
     faults = {Status.INVALID: ~valid, Status.SOLVER_FAILED: ~solved, Status.DIVERGED: ~bounded}
     return jnp.select(list(faults.values()), [int(status) for status in faults], int(Status.OK)).astype(jnp.int8)
-
-
-def _axes(name: str, recorder: Recorder, view: View) -> Axes:
-    if (known := recorder.probe.axes(view)) is not None:
-        return known
-    return tuple(Axis(f"{name}_{i}", size) for i, size in enumerate(recorder.probe(view).shape))

@@ -11,7 +11,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from dnfsim.core.axes import Axes
+from dnfsim.core.axes import Axes, Axis
 from dnfsim.core.errors import ModelError, advice, blame, suggestion
 from dnfsim.core.following import call, current
 from dnfsim.core.model import Flow, Model, Moment, State
@@ -36,6 +36,11 @@ class View:
         if name not in self._signals:
             raise ModelError(f"The model has no signal {name!r}. {suggestion(name, self._signals)}")
         return self._signals[name]
+
+    def axes_of(self, label: str, probe: "Probe") -> Axes:
+        """The axes of a probe's value. Where it does not say, they are named after its label."""
+        known = probe.axes(self)
+        return tuple(Axis(f"{label}_{i}", size) for i, size in enumerate(probe(self).shape)) if known is None else known
 
     def __contains__(self, name: str) -> bool:
         return name in self._signals
@@ -142,3 +147,14 @@ def as_probe(what: ProbeLike) -> Probe:
         f"A {type(what).__name__} has no value at each moment. Give a name such as 'u' or 'max:u', a "
         "read-out or a function. Things with one value for the whole run belong in measure=."
     )
+
+
+def labelled(request: Any) -> dict[str, Any]:
+    """One request, a list or a dict, as a dict. A signal's name is its own label."""
+    if request is None or isinstance(request, Mapping):
+        return dict(request or {})
+    listed = request if isinstance(request, list | tuple) else [request]
+    for item in listed:
+        if not isinstance(item, str):
+            raise ModelError(f"The {type(item).__name__} needs a label. Pass a dict: {{'label': ...}}.")
+    return {name: name for name in listed}

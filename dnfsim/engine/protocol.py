@@ -17,13 +17,13 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.limits import require_memory
 from dnfsim.core.model import DiscreteModel, Model, require_model
 from dnfsim.core.parameters import working_type
-from dnfsim.core.schedule import Needs
-from dnfsim.core.timetable import schedules_in
+from dnfsim.core.schedule import schedules_in
+from dnfsim.core.stacks import Needs
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.delays import Line, lines_for
 from dnfsim.engine.devices import state_shapes
 from dnfsim.engine.own_probes import with_functions_traced
-from dnfsim.engine.probes import Probe, as_probe
+from dnfsim.engine.probes import Probe, as_probe, labelled
 from dnfsim.engine.recorders import Final, Recorder, TimeCourse
 from dnfsim.engine.solvers import Solver, stepper_for
 from dnfsim.engine.steppers import FixedStep, Stepper, Update
@@ -106,8 +106,8 @@ def plan(
     stepper = stepper_for(model, solver)
     if record is None and measure is None:
         record = model.main_state()
-    recorded = _named(record)
-    recorders = {name: m if isinstance(m, Recorder) else Final(m) for name, m in _named(measure).items()}
+    recorded = labelled(record)
+    recorders = {name: m if isinstance(m, Recorder) else Final(m) for name, m in labelled(measure).items()}
     if twice := recorded.keys() & recorders.keys():
         raise ModelError(f"{min(twice)!r} names a recording and a measure. Use a dict to rename one.")
     if times is not None and not recorded:
@@ -204,14 +204,3 @@ def whole_steps(name: str, times: Any, dt: float) -> np.ndarray:
             f"Try {steps[between][0] * dt:g}, or a dt that divides it."
         )
     return steps.astype(np.int32)
-
-
-def _named(request: Any) -> dict[str, Any]:
-    """One request, a list or a dict, as a dict. A signal's name is its own label."""
-    if request is None or isinstance(request, Mapping):
-        return dict(request or {})
-    listed = request if isinstance(request, list | tuple) else [request]
-    for item in listed:
-        if not isinstance(item, str):
-            raise ModelError(f"The {type(item).__name__} needs a label. Pass a dict: {{'label': ...}}.")
-    return {name: name for name in listed}

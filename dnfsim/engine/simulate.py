@@ -67,7 +67,8 @@ def simulate(
         dt: The step; by default 1, or a discrete model's own. For an adaptive solver, it is just
             the interval between recordings, and by default finer if the model is faster than that.
         solver: `"euler"` (the default), `"heun"`, `"tsit5"` (adaptive), an `Adaptive`, or an explicit
-            one-step solver of Diffrax, which then takes fixed steps.
+            one-step solver of Diffrax, which then takes fixed steps. `"steady"` gives the state that the model would
+            settle to without noise, if its inputs stayed as they are at each recording and at the end.
         record: What to keep the time course of: a signal (`"u"`, `"u/output"`, `"max:u"`), a list of
             them, or a dict from labels to signals, read-outs or functions of a `View`. With neither
             `record` nor `measure`, every activation and memory is recorded.

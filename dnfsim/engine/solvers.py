@@ -8,6 +8,7 @@ import equinox as eqx
 from dnfsim.core.errors import ModelError, suggestion
 from dnfsim.core.model import DiscreteModel, Flow, Model, Moment, State
 from dnfsim.engine.adaptive import Adaptive
+from dnfsim.engine.steady import Steady
 from dnfsim.engine.steppers import FixedStep, Progress, Stepper, Update, require_ordinary
 
 Solver = str | Adaptive | diffrax.AbstractSolver
@@ -16,6 +17,7 @@ _NAMED: dict[str, Stepper] = {
     "euler": FixedStep(diffrax.Euler()),
     "heun": FixedStep(diffrax.Heun(scan_kind="bounded")),
     "tsit5": Adaptive(),
+    "steady": Steady(),
 }
 
 

@@ -1,27 +1,31 @@
 """A model that runs one step at a time while its parameters change."""
 
+import dataclasses
 import itertools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.checks import check_values
-from dnfsim.core.model import DiscreteModel, Model
+from dnfsim.core.errors import ModelError
+from dnfsim.core.model import DiscreteModel, Flow, Model
 from dnfsim.engine.backends import Choice, backend_for
+from dnfsim.engine.delays import is_of_delay
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.execute import execute
-from dnfsim.engine.packing import pack
+from dnfsim.engine.packing import Layout, pack
 from dnfsim.engine.programs import program_for
 from dnfsim.engine.protocol import Protocol, plan
 from dnfsim.engine.run import Run, Snapshot, Status
-from dnfsim.engine.simulate import as_key, simulate
+from dnfsim.engine.simulate import as_key, as_start
 from dnfsim.engine.tracing import traced
 from dnfsim.formats.files import save
 
 _MOST_ELEMENTS = 16
+_DELAY_STEPS = 250
 
 
 class Scale(NamedTuple):
@@ -48,24 +52,33 @@ class Live:
     """
 
     def __init__(self, model: Model, seed: int, backend: Choice = "auto") -> None:
-        self.model, self.shown, self._seed, self._backend = model, model.main_state(), seed, backend
+        self.model, self.shown, self._backend = model, model.main_state(), backend
         self.saved: list[Path] = []
         signals = model.signals()
         # A field on one axis is drawn with its input and output.
         lines = [name for name in self.shown if sum(axis.size > 1 for axis in signals[name]) == 1]
         others = [f"{name.removesuffix('/activation')}/{other}" for name in lines for other in ("input", "output")]
         self._measured = [*dict.fromkeys([*self.shown, *(name for name in others if name in signals)])]
+        delays = model.delays() if isinstance(model, Flow) else {}
+        own = [path for path in self.adjustable() if is_of_delay(path, delays)]
+        self._longest = {path: max(self.scale(path).high, _DELAY_STEPS * model.clock()[1]) for path in own}
+        self._protocol = plan(model, model.clock()[1], measure=self._measured, values=self._longest)
+        self._key = as_key(seed)
         self.reset()
-        self._protocol, self._key = plan(model, model.clock()[1], measure=self._measured), as_key(seed)
         # It is traced only here, since a model with parts of the user's own would be at every step.
         layout, numbers = pack((model, self._protocol, self._key))
-        chosen, start = backend_for(backend).for_runs(1, footprint(model)), self.run.final
-        self._program = program_for(traced(_step, layout, numbers, start), numbers, start, chosen)
+        self._program = self._program_for(layout, numbers, self.run.final)
         self._program.placed(numbers)  # compiles before the page opens
 
     def reset(self) -> None:
         """Go back to the start, with the values as they are now."""
-        self.run = simulate(self.model, 0, measure=self._measured, seed=self._seed, backend=self._backend)
+        layout, numbers = pack((self.model, dataclasses.replace(self._protocol, steps=0), self._key))
+        program = self._program_for(layout, numbers, start := as_start(None))
+        self.run = program(program.placed(numbers), start)
+
+    def _program_for(self, layout: Layout, numbers: Any, start: Snapshot) -> Any:
+        chosen = backend_for(self._backend).for_runs(1, footprint(self.model))
+        return program_for(traced(_step, layout, numbers, start), numbers, start, chosen)
 
     def advance(self, steps: int) -> None:
         """Take some steps."""
@@ -99,6 +112,8 @@ class Live:
 
     def set(self, path: str, value: float) -> None:
         """Change a parameter. If the value is not allowed, this raises and changes nothing."""
+        if value > self._longest.get(path, np.inf):
+            raise ModelError(f"{path} can be {self._longest[path]:g} at most here. Save, and set it before exploring.")
         changed = self.model.set({path: value})
         check_values(changed, step=0.0 if isinstance(changed, DiscreteModel) else changed.clock()[1])
         self.model = changed

@@ -16,7 +16,7 @@ from dnfsim.core.model import Moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.projection import align
-from dnfsim.core.timetable import Mixture, Schedule
+from dnfsim.core.schedule import Mixture, Schedule
 
 
 class Input(Part):

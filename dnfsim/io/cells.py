@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dnfsim.core.errors import DataError, suggestion
-from dnfsim.core.timetable import Schedule
+from dnfsim.core.schedule import Schedule
 from dnfsim.io import numbers
 
 _LIST_OF_ONE = re.compile(r"""\[u?(['"])([^'"]*)\1\]""")  # how PsychoPy and jsPsych write a key

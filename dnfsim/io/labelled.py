@@ -1,11 +1,12 @@
 """Runs as labelled xarray data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from dnfsim.core.axes import Axis
 from dnfsim.core.errors import ModelError, advice
 from dnfsim.engine.run import Run, Status
 
@@ -21,11 +22,9 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
         batch: For runs under your own `vmap`, the coordinates of each leading dimension, by name.
     """
     batch = dict(batch or {})
-    axes = {axis.name: axis for _, own in run.axes for axis in own}
+    axes = axis_coordinates(axis for _, own in run.axes for axis in own)
     require_distinct([*batch, *axes, *run.values, "status", *(["time"] if run.recorded else [])])
-    coordinates: dict[str, Any] = dict(batch)
-    for name, axis in axes.items():
-        coordinates[name] = (name, axis.coordinates, {"units": axis.unit} if axis.unit else {})
+    coordinates: dict[str, Any] = batch | axes
     if run.recorded:
         coordinates["time"] = np.asarray(run.times).reshape(-1, run.times.shape[-1])[0]
     variables = {
@@ -34,6 +33,11 @@ def to_xarray(run: Run, batch: Mapping[str, Any] | None = None) -> xr.Dataset:
     }
     variables["status"] = (list(batch), status_words(run.status))
     return xr.Dataset(variables, coordinates, run.backend.record())
+
+
+def axis_coordinates(axes: Iterable[Axis]) -> dict[str, Any]:
+    """As xarray takes them, with their units."""
+    return {own.name: (own.name, own.coordinates, {"units": own.unit} if own.unit else {}) for own in axes}
 
 
 def require_distinct(names: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Figures, from labelled results: see `to_xarray`."""
 
+from dnfsim.plot.branches import bifurcations
 from dnfsim.plot.diagram import architecture
 from dnfsim.plot.fields import activation_map, animation, profile, snapshot
 from dnfsim.plot.fits import fit_check, loss_curve, recovery
@@ -10,6 +11,7 @@ __all__ = [
     "activation_map",
     "animation",
     "architecture",
+    "bifurcations",
     "fit_check",
     "loss_curve",
     "profile",

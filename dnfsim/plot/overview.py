@@ -6,14 +6,14 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from dnfsim.plot.fields import activation_map
-from dnfsim.plot.results import regimes, sweep_map
+from dnfsim.plot.results import regimes, sweep_curves, sweep_map
 from dnfsim.plot.units import time_courses
 
 
 def overview(data: xr.Dataset) -> Figure:
     """A panel for each recording: units against time, one axis over time, or else the last moment."""
     recordings = [values.squeeze([d for d in values.dims[1:] if values.sizes[d] == 1]) for values in data.values()]
-    recordings = [values for values in recordings if "time" in values.dims]
+    recordings = [abs(values) if values.dtype.kind == "c" else values for values in recordings if "time" in values.dims]
     columns = math.ceil(math.sqrt(len(recordings)))
     rows = math.ceil(len(recordings) / columns)
     figure = Figure(figsize=(4.5 * columns, 3.2 * rows), layout="constrained")
@@ -32,10 +32,12 @@ def overview(data: xr.Dataset) -> Figure:
 
 
 def sweep_figure(data: xr.DataArray) -> Figure:
-    """A map over two parameters: of regimes, or of a measure's mean over any repeats."""
+    """A map over two parameters: of regimes, or of a measure's mean over any repeats. For hysteresis, two curves."""
     figure = Figure(figsize=(6.5, 4), layout="constrained")
     if data.dtype.kind in "UO":
         regimes(data, figure.add_subplot())
+    elif "direction" in data.dims:
+        sweep_curves(data, figure.add_subplot())
     else:
         sweep_map(data.mean("repeat") if "repeat" in data.dims else data, figure.add_subplot())
     return figure

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from dnfsim.core import paths
-from dnfsim.core.model import Flow, Moment, State
+from dnfsim.core.model import Flow, Moment, State, silencing
 from dnfsim.engine.adaptive import Adaptive
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.steppers import Progress, Stepper, Watch
@@ -43,13 +43,7 @@ class _Quiet(Stepper):
 
 def without_noise(batch: Batch, values: Mapping[str, Any]) -> tuple[Batch, dict[str, Any]]:
     """The batch, and one run's values by path."""
-    levels = batch.model.noise_levels() or {}
-
-    def silent(names: Mapping[str, Any]) -> dict[str, float]:
-        wholes = {name: name.partition("[")[0].removesuffix(".values") for name in names}
-        return {name: levels[whole] for name, whole in wholes.items() if whole in levels}
-
-    model, protocol = paths.replace(batch.model, silent(batch.model.parameters())), batch.protocol
+    model, protocol = paths.replace(batch.model, silencing(batch.model, batch.model.parameters())), batch.protocol
     if not isinstance(protocol.stepper, Adaptive):
         protocol = dataclasses.replace(protocol, stepper=_Quiet(protocol.stepper))
-    return dataclasses.replace(batch, model=model, protocol=protocol), {**values, **silent(values)}
+    return dataclasses.replace(batch, model=model, protocol=protocol), {**values, **silencing(model, values)}

@@ -8,8 +8,8 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.model import Model
-from dnfsim.core.schedule import needs_of
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
+from dnfsim.core.stacks import needs_of
 from dnfsim.engine.backends import Backend
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.chunks import RowProgram

@@ -14,7 +14,7 @@ from dnfsim.core.axes import Categories, as_names
 from dnfsim.core.errors import DataError, ModelError, advice, suggestion
 from dnfsim.core.model import Flow, Model, first_moment
 from dnfsim.core.parameters import Accepts, Parameter, parameter
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
 from dnfsim.engine.probes import ProbeLike
 from dnfsim.engine.run import Run
 from dnfsim.fitting.likelihoods.base import TINY, Likelihood, Observed, Responses, Statistic, Terms, options_of, pick

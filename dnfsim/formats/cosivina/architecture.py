@@ -19,8 +19,8 @@ from dnfsim.core.model import DiscreteModel, Moment, State
 from dnfsim.core.paths import below
 from dnfsim.core.random import normal
 from dnfsim.core.rows import Row, arranged, by_name, key_of, rows_of, together, totals
-from dnfsim.core.schedule import Stack, kind_of, levels, like_names
-from dnfsim.core.timetable import at_first
+from dnfsim.core.schedule import at_first
+from dnfsim.core.stacks import Stack, kind_of, levels, like_names
 from dnfsim.formats.cosivina.clock import is_multiple, window_steps
 from dnfsim.formats.cosivina.element import Components, Element, Source, Step
 from dnfsim.formats.cosivina.shapes import Shape, lifted, shaped
@@ -31,7 +31,7 @@ _TRIGGERS = "/parameters"
 
 
 class _Derived(eqx.Module):
-    """`stacks` is the schedule, and `constants` has each stack's components that no update changes."""
+    """`stacks` are in order, and `constants` has each stack's components that no update changes."""
 
     wiring: Wiring = eqx.field(static=True)
     stacks: dict[str, Stack]
@@ -176,7 +176,7 @@ class Architecture(DiscreteModel):
 
     def derive(self, varied: frozenset[str]) -> _Derived:
         wiring, stacks, constants = self.wiring(), collections.OrderedDict[str, Stack](), {}
-        for labels in self._schedule(wiring, varied):
+        for labels in self._levels(wiring, varied):
             label, first = labels[0], self.elements[labels[0]]
             given = [wiring.shapes[source] for source in first.inputs], below(varied, label)
 
@@ -188,7 +188,7 @@ class Architecture(DiscreteModel):
                 stacks[stack.key], constants[stack.key] = stack, stack.map(fixed)
         return _Derived(wiring, stacks, constants)
 
-    def _schedule(self, wiring: Wiring, varied: frozenset[str]) -> list[list[str]]:
+    def _levels(self, wiring: Wiring, varied: frozenset[str]) -> list[list[str]]:
         """An element waits only for the earlier ones that it reads."""
         kinds: dict[str, Hashable] = {}
         sources: dict[str, list[str]] = {}

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import equinox as eqx
@@ -18,7 +19,7 @@ from dnfsim.core.model import Model
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part, PartMoment
 from dnfsim.core.random import normal
-from dnfsim.core.timetable import at_first, schedules_in
+from dnfsim.core.schedule import at_first, schedules_in
 from dnfsim.engine.run import Snapshot
 from dnfsim.fields.field import Field
 from dnfsim.formats.cosivina.architecture import Architecture
@@ -128,6 +129,28 @@ def port(number: int) -> str:
     return f"input{number + 1}" if number else "input"
 
 
+def _part_name(label: str) -> str:
+    return re.sub(r"[./:\[\]]", "_", label)
+
+
+def network_names(architecture: Architecture, names: Iterable[str]) -> dict[str, str]:
+    """What any paths, signals and labels among these are called after `to_network`."""
+    known = {}
+    for label, element in architecture.elements.items():
+        name, is_field = _part_name(label), isinstance(element, NeuralField)
+        known[label] = name
+        known |= {
+            f"{label}/{own}": f"{name}/{_FIELD_SIGNALS.get(own, own) if is_field else own}"
+            for own in at_first(element).declared()
+        }
+        known |= {
+            f"{label}.{own}": f"{name}.{'resting_level' if is_field and own == 'h' else own}"
+            for own in paths.entries(element)
+        }
+    parts = (re.fullmatch(r"(-?(?:(?:max|min|mean|sum):)?)(.*?)(\[[\d, ]+\])?", name) for name in names)
+    return {each[0]: each[1] + known[each[2]] + (each[3] or "") for each in parts if each and each[2] in known}
+
+
 def to_network(architecture: Model, *, noise: bool = True) -> Network:
     """An imported architecture as a `Network`, which runs under any solver and takes parts of your own.
 
@@ -143,7 +166,7 @@ def to_network(architecture: Model, *, noise: bool = True) -> Network:
     schedules, start = schedules_in(architecture), architecture.tZero
     from_zero = {path: dataclasses.replace(own, times=own.times - start) for path, own in schedules.items()}
     wiring, elements = architecture.wiring(), paths.swapped(architecture, from_zero).ordered()
-    names = {label: re.sub(r"[./:\[\]]", "_", label) for label in elements}
+    names = {label: _part_name(label) for label in elements}
     axes = {source: tuple(a for a in wiring.axes(shape) if a.size > 1) for source, shape in wiring.shapes.items()}
     parts: list[tuple[str, Part]] = []
     connections, stateful = [], _with_state(architecture)

@@ -11,7 +11,7 @@ from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Moment
 from dnfsim.core.parameters import Parameter, parameter
 from dnfsim.core.projection import contract
-from dnfsim.core.timetable import Schedule
+from dnfsim.core.schedule import Schedule
 from dnfsim.formats.cosivina.element import Components, Element, Step, matrix, setting
 from dnfsim.formats.cosivina.gaussians import bump
 from dnfsim.formats.cosivina.shapes import ANY, Shape, padded

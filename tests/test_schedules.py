@@ -3,8 +3,10 @@
 import jax
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import dnfsim as dnf
+from dnfsim.cli.main import main
 
 RING = dnf.Axis("x", 36, circular=True, bounds=(0, 360))
 
@@ -118,6 +120,15 @@ def test_a_table_gives_one(tmp_path):
     (tmp_path / "path.csv").write_text("Reach 1\nTime;X;Y\n0;1,5;2\n\n10;3;4\n")
     found = dnf.read_table(tmp_path / "path.csv", ["time"]).schedule("time", ["x", "y"])
     assert (found.times.tolist(), found.values.tolist()) == ([0, 10], [[1.5, 2], [3, 4]])
+
+
+def test_a_command_takes_one_from_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cue.csv").write_text("t,level\n0,0\n4,8\n")
+    for ending, expected in [("", [0, 2, 4]), (":stepwise", [0, 0, 0])]:
+        arguments = f"run ring --steps 2 --set left.amplitude=cue.csv:t,level{ending} --record max:left --out a.npz"
+        assert CliRunner().invoke(main, arguments).exit_code == 0
+        assert np.load("a.npz")["max:left"].tolist() == expected
 
 
 RAMP = dnf.Schedule([0, 10], [1, -1])

@@ -8,7 +8,7 @@ import xarray as xr
 
 import dnfsim as dnf
 from benchmarks import models
-from dnfsim.core import schedule
+from dnfsim.core import stacks
 from dnfsim.engine import programs, tracing
 
 X, UNITS = dnf.Axis("x", 15), dnf.Axis("unit", 4)
@@ -65,14 +65,14 @@ def random_network(seed):
 
 @pytest.fixture(autouse=True)
 def small_stacks(monkeypatch):
-    monkeypatch.setattr(schedule, "_FEWEST", 4)
+    monkeypatch.setattr(stacks, "_FEWEST", 4)
 
 
 @pytest.fixture
 def both_ways(monkeypatch):
     def results(call):
-        for fewest in (schedule._FEWEST, 10**6):
-            monkeypatch.setattr(schedule, "_FEWEST", fewest)
+        for fewest in (stacks._FEWEST, 10**6):
+            monkeypatch.setattr(stacks, "_FEWEST", fewest)
             monkeypatch.setattr(programs, "_kept", type(programs._kept)())
             tracing._closed.cache_clear()
             yield call()
@@ -92,7 +92,7 @@ def test_stacking_changes_no_signal_no_noise_and_no_gradient(x64, both_ways, see
 
 
 def _stacks(model):
-    return [schedule.Stack(stack.names, None) for stack in model.derive(frozenset()).values()]
+    return [stacks.Stack(stack.names, None) for stack in model.derive(frozenset()).values()]
 
 
 def chain(count):
@@ -125,7 +125,7 @@ def test_a_survey_serves_the_narrowest_kernel_of_a_stack(monkeypatch):
         f"u{i}": dnf.Field(x, kernel=dnf.GaussKernel(w, 9), noise=dnf.Noise(3)) for i, w in enumerate([9, 8, 3, 7])
     }
     model = dnf.Network(fields).set({f"{name}.resting_level": 0 for name in fields})
-    assert [own.tolist() for own in schedule.needs_of(model.derive(frozenset())).values()] == [[32]]
+    assert [own.tolist() for own in stacks.needs_of(model.derive(frozenset())).values()] == [[32]]
     plain = dnf.sweep(model, {}, 20, repeats=2)
     monkeypatch.setattr("dnfsim.sweeping.survey._LEAST_WORK", 0)
     tuned = dnf.sweep(model, {}, 20, repeats=2)
@@ -134,7 +134,7 @@ def test_a_survey_serves_the_narrowest_kernel_of_a_stack(monkeypatch):
 
 def test_wolves_has_far_fewer_stacks_than_elements(shared):
     model = dnf.load(models.WOLVES)
-    assert len(model._schedule(model.wiring(), frozenset())) < len(model.elements) / 2
+    assert len(model._levels(model.wiring(), frozenset())) < len(model.elements) / 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Steady states, their stability, and how both change with a parameter."""
