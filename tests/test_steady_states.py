@@ -111,6 +111,13 @@ def test_the_solver_sweeps_and_fits_steady_states():
     assert result.estimates == pytest.approx({"u.resting_level": -5, "u.self_excitation": 6}, abs=0.01)
 
 
+def test_a_large_sweep_of_steady_states_ends():
+    """Batches of matrices this large, solved on every core at once, can leave XLA's threads waiting for each other."""
+    grid = {"u.resting_level": np.linspace(-2, -1, 256)}
+    found = dnf.sweep(bump(100, 2), grid, 60, solver="steady", measure="max:u", progress=False)
+    assert (found["max:u"].diff("u.resting_level") > 0).all()
+
+
 class Drift(dnf.Flow):
     speed: dnf.Parameter = dnf.parameter()
 

@@ -67,10 +67,6 @@ def lines_for(model: Model, values: Mapping[str, Any], dt: float, span: float, s
         needed = max(finite, default=0) / dt
         if len(finite) < len(given):
             needed = max(needed, span / dt, _FEWEST_UNKNOWN - _SPARE)
-        size = math.prod(axis.size for axis in model.signals()[signal])
-        require_memory(
-            {f"the past for {path} (shorten it, or use a longer dt)": int(needed) * size}, 2 * WORKING_COPIES
-        )
         # A power of 2, so that most new values compile nothing.
         lines.append(Line(path, signal, max(1 << (math.ceil(needed) + _SPARE - 1).bit_length(), _FEWEST), stages))
     return tuple(lines)
@@ -79,11 +75,12 @@ def lines_for(model: Model, values: Mapping[str, Any], dt: float, span: float, s
 def begun(model: Model, line: Line, past: Past | None, at: Callable[[Any], Moment]) -> Past:
     """What a run begins with. `at` gives the moment of a step, counted from its start, with its first state."""
     now = at(0)
-    dt = jnp.asarray(now.dt)
+    dt, present = jnp.asarray(now.dt), call("observe", model, now, line.signal)
+    what = f"the past for {line.path} (shorten it, or use a longer dt)"
+    require_memory({what: line.steps * line.stages * present.size}, WORKING_COPIES)
     if past is None:
         values = jax.vmap(lambda step: _stages(model, line, at(step), now.state))(-1 - jnp.arange(line.steps))
         return Past(values, dt, (line.steps - _SPARE) * dt)
-    present = call("observe", model, now, line.signal)
     if past.values.shape[2:] != present.shape:
         raise ModelError(f"start holds the past of another signal for {line.path}. Pass Snapshot(start.state).")
     steps, series = max(line.steps, len(past.values)), [jnp.concatenate([present[None], past.values[:, 0]])]

@@ -4,12 +4,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import lineax as lx
 import optimistix as optx
 
 from dnfsim.core.model import Flow, State
+from dnfsim.engine.devices import on_cpu
 from dnfsim.engine.equations import Equations, Frame
 from dnfsim.engine.settling import settled
 
@@ -82,7 +84,7 @@ def find_root(model: Flow, state: State, since: Any, time: Any, hold: tuple[str,
         return _Attempt(before.number + 1, own.frame, result.value, result.state.residual, is_still)
 
     none = _Attempt(jnp.where(nearest, 0, 1), fixed.frame, start, jnp.full_like(start, jnp.inf), jnp.array(False))
-    last = jax.lax.while_loop(lambda own: (own.number < 2) & ~own.found, attempt, none)
+    last = one_by_one(jax.lax.while_loop, lambda own: (own.number < 2) & ~own.found, attempt, none)
     kept = last.frame.arrays(last.frame.vector(last.frame.state) + (first - start))  # with the start's gradient
     equations = equations.changed(**vars(last.frame) | {"state": kept})
 
@@ -90,10 +92,22 @@ def find_root(model: Flow, state: State, since: Any, time: Any, hold: tuple[str,
         return equations.residual(vector) - tolerances().shift * (vector - jax.lax.stop_gradient(vector))
 
     def implicit(linear: Linear, known: jax.Array) -> jax.Array:
-        return jax.lax.custom_linear_solve(linear, known, solved, solved)
+        return jax.lax.custom_linear_solve(linear, known, *[functools.partial(one_by_one, solved)] * 2)
 
     vector = jax.lax.custom_root(shifted, last.vector, lambda _, root: root, implicit)
     return Root(equations, vector, last.residual, last.found, last.settled)
+
+
+def one_by_one(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function that is not differentiated. On a CPU, a `vmap` around it becomes a loop.
+
+    Each run then takes only the steps that it needs. And LAPACK would share a batch among XLA's threads and wait for
+    them, which never ends if they all do so at once.
+    """
+    if not on_cpu():
+        return function(*arguments)
+    arrays, others = eqx.partition(eqx.filter_closure_convert(lambda: function(*arguments)), eqx.is_array)
+    return jax.custom_batching.sequential_vmap(lambda own: eqx.combine(own, others)())(jax.lax.stop_gradient(arrays))
 
 
 def solved(linear: Linear, known: jax.Array) -> jax.Array:

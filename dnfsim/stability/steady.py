@@ -13,6 +13,7 @@ from dnfsim.core.errors import ModelError, positive_count
 from dnfsim.core.model import Flow, Model, State, summary
 from dnfsim.core.parameters import working_type
 from dnfsim.engine.backends import is_traced
+from dnfsim.engine.roots import one_by_one
 from dnfsim.engine.run import Snapshot
 from dnfsim.engine.tracing import compiled
 from dnfsim.stability.linearised import Degrees, Linearised, can_slide, degrees_for, slide, sliding_axes
@@ -118,7 +119,7 @@ def _steady(
     wanted, steps = max(count, len(axes) + 1), DELAY_STEPS if degrees else 1
 
     def leaders(function: Any) -> tuple[jax.Array, jax.Array]:
-        values, vectors = leading(function, linear.point, wanted, steps)
+        values, vectors = one_by_one(leading, function, linear.point, wanted, steps)
         true = linear.limits.admit(values)
         order = jnp.argsort(~true, stable=True)[:wanted]
         return jnp.where(true, values, jnp.nan)[order], (vectors * true[:, None])[order]
@@ -137,7 +138,9 @@ def _steady(
         transposed = jax.linear_transpose(linear, linear.point)
         left = leaders(lambda row: transposed(row)[0])[1]
         changed = (
-            jnp.linalg.pinv(left @ vectors.T) @ left * applied(Linearised(equations, root.vector, degrees), vectors)
+            one_by_one(jnp.linalg.pinv, left @ vectors.T)
+            @ left
+            * applied(Linearised(equations, root.vector, degrees), vectors)
         ).sum(1)
         values += changed - jax.lax.stop_gradient(changed)
     steady = SteadyState(
