@@ -78,6 +78,16 @@ def test_the_hopf_point_of_two_fields():
     assert {line.get_label() for line in dnf.plot.bifurcations(branch).lines} == {"stable", "unstable", "Hopf"}
 
 
+def test_a_hopf_point_right_beside_a_fold_is_found():
+    """With `u' = -u + w g(u) - a` and `tau a' = -a + g(u)`, the determinant and the trace vanish at two slopes of g."""
+    parts = {"s": dnf.Boost(0), "u": dnf.Node(self_excitation=6), "a": dnf.Adaptation((), tau=51)}
+    links = {"in": dnf.Connection("s", "u"), "up": dnf.Connection("u", "a"), "down": dnf.Connection("a", "u", -1)}
+    branch = dnf.continuation(dnf.Network(parts, links), "s.amplitude", (0, 8))
+    for kind, slope in [("fold", 1 / 5), ("hopf", (1 + 10 / 51) / 6)]:
+        output = scipy.special.expit(4 * at(branch, kind)["u"].values)
+        assert 4 * output * (1 - output) == pytest.approx([slope] * 2, rel=1e-8)
+
+
 def test_the_hopf_points_of_a_delayed_node():
     hopf, period = at(dnf.continuation(delayed_node(3), "c.delay", (0, 60)), "hopf"), 2 * np.pi * 10 / 3**0.5
     assert hopf["c.delay"].values == pytest.approx(period * np.array([1, 4]) / 3, rel=1e-9)

@@ -26,11 +26,20 @@ class OnBranch:
         fewer, more = sorted(int((self.eigenvalues(point).real > 0).sum()) for point in (first, second))
         if is_corner:
             if turns or fewer < more:
-                _as("fold" if turns else "hopf" if self.eigenvalues(second)[fewer].imag else "branch", first)
+                is_fold = turns and (more - fewer) % 2
+                _as(
+                    "fold" if is_fold else "hopf" if not turns and self.eigenvalues(second)[fewer].imag else "branch",
+                    first,
+                )
             return []
         found = [_as("fold", curve.located(first, second, lambda point: point.tangent[-1]))] if turns else []
         if turns and more - fewer == 1:
+            at_fold = self.eigenvalues(found[0])
+            if (np.delete(at_fold, np.abs(at_fold).argmin()).real > 0).sum() != fewer:  # a Hopf point is beside it
+                raise Lost
             return found
+        if turns and fewer == more < len(self.eigenvalues(first)):  # a fold always has an eigenvalue that crosses 0
+            raise Lost
         for rank in range(fewer, more):
             change = abs(self._growth(first, rank) - self._growth(second, rank))
             if any(abs(self._growth(point, rank)) < _ZERO * change for point in found):

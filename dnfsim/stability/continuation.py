@@ -73,7 +73,7 @@ def continuation(
     with on_the_host():
         family, place = _beginning(model, ranges, search)
         line, points, eigenvalues = _branch(family, place)
-        for earlier in _earlier_times(family) if time is None and start is None else ():
+        for earlier in _earlier_times(family) if time is None and not search.start.time else ():
             if not _is_idle(line, points, eigenvalues):
                 break
             family, place = _beginning(model, ranges, dataclasses.replace(search, time=earlier))
@@ -113,7 +113,7 @@ def _ranges(model: Model, path: str, bounds: Any, across: Mapping[str, Any]) -> 
             raise ModelError(f"{name} has several values. Follow one of them, such as {name}[0].")
         if np.shape(own) != (2,) or np.asarray(own).dtype.kind not in "iuf" or not -np.inf < own[0] < own[1] < np.inf:
             raise ModelError(f"The bounds of {name} are {own!r}. Give two finite numbers, the lower first.")
-        ranges[name] = float(own[0]), float(own[1])
+        ranges[str(name)] = float(own[0]), float(own[1])
     check_values(model, ranges)
     return ranges
 
@@ -210,7 +210,7 @@ def _stability(points: list[Point], eigenvalues: list[np.ndarray]) -> dict[str, 
     first = np.array([own[0] if len(own) else np.nan for own in eigenvalues], complex)
     turning = np.abs(np.imag([point.notes.get("crossing", own) for point, own in zip(points, first, strict=True)]))
     return {
-        "stable": (first.real < 0) & (kinds == ""),
+        "stable": ~(first.real >= 0) & (kinds == ""),
         "bifurcation": np.where(kinds == "branch", "", kinds),
         "branch_point": kinds == "branch",
         "growth_rate": first.real,

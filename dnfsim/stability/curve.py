@@ -92,7 +92,7 @@ class Curve:
         return [*turned, start, *onward.points], [back.end, onward.end]
 
     def _arm(self, start: Point) -> Arm:
-        points, last, length = list[Point](), start, 0.02
+        points, marks, last, length = list[Point](), list[np.ndarray](), start, 0.02
         while len(points) < _MOST_POINTS:
             own, heading = last.place[-self.parameters :], last.tangent[-self.parameters :]
             if ((own <= 0) & (heading < 0) | (own >= 1) & (heading > 0)).any():
@@ -108,14 +108,17 @@ class Curve:
             )
             try:
                 new, strain = self._stride(last, home if closes else length)
-                points += [*self.between(self, last, new, False), new]
+                special = self.between(self, last, new, False)
             except Lost:
                 if (length := length / 2) > _SHORTEST:
                     continue
                 if (new := next(self._round_corner(last), None)) is None:  # type: ignore[assignment]
                     return Arm(points, "it breaks off, as it does where an output jumps")
-                points += [*self.between(self, last, new, True), new]
+                special = self.between(self, last, new, True)
                 length, strain = 10 * _CORNER, 0.0
+            if any(np.abs(own.place - each).max() < _MOVE for own in special for each in marks):
+                return Arm(points, "it runs into itself, where two branches cross")
+            points, marks = [*points, *special, new], [*marks, *(own.place for own in special)]
             if closes and np.linalg.norm(new.place - start.place) < _CORNER:
                 return Arm(points, "loop")
             last, length = new, length * min(0.8 / max(strain, 1e-9), 2)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.axes import Axes
+from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Flow
 from dnfsim.engine.equations import Equations, Frame
 from dnfsim.engine.packing import pack
@@ -17,7 +18,7 @@ from dnfsim.engine.probes import Probe, View
 from dnfsim.engine.roots import LARGEST_MATRIX, solved, tolerances
 from dnfsim.engine.tracing import compiled, traced
 from dnfsim.stability.linearised import Degrees, Linearised, Shifts, slide
-from dnfsim.stability.spectrum import DELAY_STEPS, leading
+from dnfsim.stability.spectrum import UNCONVERGED, leading
 
 _LEADERS = 6
 _CHUNK = 64
@@ -111,6 +112,8 @@ def spectrum_of(family: Family) -> Callable[[np.ndarray], np.ndarray]:
             own = found.diagonal()
             acts = np.abs(found - np.diag(own)).sum(0) > _UNCOUPLED * np.abs(own)
             found = np.concatenate([np.linalg.eigvals(found[np.ix_(acts, acts)]), own[~acts]])
+        if np.isnan(found).any():
+            raise ModelError(UNCONVERGED)
         found = found[limits.admit(found)]
         return found[np.lexsort([-found.imag, -found.real])]
 
@@ -130,7 +133,7 @@ def _linearised(family: Family, place: jax.Array) -> Any:
 
     if len(linear.point) <= LARGEST_MATRIX:
         return jax.vmap(deflated, out_axes=1)(jnp.eye(len(linear.point))), linear.limits
-    return leading(deflated, linear.point, _LEADERS, DELAY_STEPS if family.degrees else 1)[0], linear.limits
+    return leading(deflated, linear.point, _LEADERS, bool(family.degrees), exact=False)[0], linear.limits
 
 
 def measured(family: Family, probes: dict[str, Probe], places: np.ndarray) -> tuple[dict[str, Any], dict[str, Axes]]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from dnfsim.core import paths
-from dnfsim.core.axes import as_names
+from dnfsim.core.axes import as_names, shape_of
 from dnfsim.core.following import call
 from dnfsim.core.model import Flow
 from dnfsim.core.schedule import at_moment
@@ -26,7 +26,7 @@ Shifts = tuple[str, ...]
 """The names of axes."""
 
 _SYMMETRIC = 1e-4
-_LEAST_DEGREE, _MOST_DEGREE = 24, 96
+_LEAST_DEGREE, _MOST_DEGREE, _FEW_SITES = 12, 96, 16
 
 
 def degrees_for(model: Flow, values: dict[str, Any]) -> Degrees:
@@ -35,8 +35,9 @@ def degrees_for(model: Flow, values: dict[str, Any]) -> Degrees:
     for path, signal in model.delays().items():
         known = [np.max(own) for own in longest(model, path, values) if not isinstance(own, jax.core.Tracer)]
         if _is_in_loop(model, path, signal):
-            degree = 8 * math.ceil(1.5 + max(known, default=0) / fastest / 4)
-            found.append((path, min(max(degree, _LEAST_DEGREE), _MOST_DEGREE)))
+            least = _LEAST_DEGREE * (2 if math.prod(shape_of(model.signals()[signal])) <= _FEW_SITES else 1)
+            degree = 4 * math.ceil((8 + 2 * max(known, default=0) / fastest) / 4)
+            found.append((path, min(max(degree, least), _MOST_DEGREE)))
     return tuple(found)
 
 

@@ -18,7 +18,7 @@ from dnfsim.engine.run import Snapshot
 from dnfsim.engine.tracing import compiled
 from dnfsim.stability.linearised import Degrees, Linearised, can_slide, degrees_for, slide, sliding_axes
 from dnfsim.stability.search import Search, on_the_host, require_found, residuals
-from dnfsim.stability.spectrum import DELAY_STEPS, applied, leading
+from dnfsim.stability.spectrum import UNCONVERGED, applied, leading
 
 _SINGULAR = 2e-5
 """Of a mode's typical rate. Within rounding of a fold, its eigenvalue is about the square root of that rounding."""
@@ -58,6 +58,7 @@ class SteadyState(Snapshot):
 class _Faults(NamedTuple):
     found: jax.Array
     settled: jax.Array
+    converged: jax.Array
     singular: jax.Array
     speeds: State
 
@@ -90,6 +91,8 @@ def steady_state(
     with on_the_host():
         steady, faults = jax.device_get(_steady(model, search, degrees, count, False))
     require_found(faults.found, faults.settled, faults.speeds)
+    if not faults.converged:
+        raise ModelError(UNCONVERGED)
     if faults.singular.any():
         part = max(steady.modes, key=lambda name: np.abs(steady.modes[name][faults.singular.argmax()]).max())
         raise ModelError(
@@ -116,15 +119,15 @@ def _steady(
     equations, frame, found = root.equations, root.equations.frame, root.found & values_are_valid(model, 0.0)
     fixed, vector = equations.without_gradient(), jax.lax.stop_gradient(root.vector)
     linear, axes = Linearised(fixed, vector, degrees), sliding_axes(fixed)
-    wanted, steps = max(count, len(axes) + 1), DELAY_STEPS if degrees else 1
+    wanted = max(count, len(axes) + 1)
 
-    def leaders(function: Any) -> tuple[jax.Array, jax.Array]:
-        values, vectors = one_by_one(leading, function, linear.point, wanted, steps)
+    def leaders(function: Any) -> tuple[jax.Array, ...]:
+        values, vectors = one_by_one(leading, function, linear.point, wanted, bool(degrees))
         true = linear.limits.admit(values)
         order = jnp.argsort(~true, stable=True)[:wanted]
-        return jnp.where(true, values, jnp.nan)[order], (vectors * true[:, None])[order]
+        return jnp.where(true, values, jnp.nan)[order], (vectors * true[:, None])[order], jnp.isfinite(values[0])
 
-    values, vectors = leaders(linear)
+    values, vectors, converged = leaders(linear)
     own = vectors[:, : len(vector)]
     peaks = jnp.take_along_axis(own, jnp.abs(own).argmax(1)[:, None], 1)
     own = own * jnp.sign(peaks).conj() / jnp.maximum(jnp.linalg.norm(own, axis=1, keepdims=True), 1e-30)
@@ -133,7 +136,7 @@ def _steady(
         likeness = jnp.abs(own @ slide(fixed, vector, axis)) * ~neutral
         is_shift = (jnp.arange(len(values)) == likeness.argmax()) & (likeness > _ALIKE)
         neutral |= (is_shift | flat) & can
-    stable = found & ~(~neutral & (flat | (values.real >= 0))).any() & jnp.isfinite(values[0])
+    stable = found & ~(~neutral & (flat | (values.real >= 0))).any() & converged
     if differentiable:
         transposed = jax.linear_transpose(linear, linear.point)
         left = leaders(lambda row: transposed(row)[0])[1]
@@ -152,4 +155,4 @@ def _steady(
         neutral=neutral[:count],
         stable=stable,
     )
-    return steady, _Faults(found, root.settled, (flat & ~neutral)[:count], residuals(root))
+    return steady, _Faults(found, root.settled, converged, (flat & ~neutral)[:count], residuals(root))
