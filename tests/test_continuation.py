@@ -104,6 +104,11 @@ def test_two_like_nodes_begin_to_compete_at_a_branch_point_while_their_input_is_
     assert 10 < branch.attrs["time"] < 90
 
 
+def test_a_schedules_value_is_followed_at_its_own_time():
+    branch = dnf.continuation(node(dnf.Schedule([0, 100, 200], [0, 6, 0])), "s.amplitude.values[1]", (-1, 8))
+    assert at(branch, "fold")["s.amplitude.values[1]"].values == pytest.approx(folds_of_node(6), abs=1e-8)
+
+
 def test_a_branch_goes_round_a_rectifiers_corner():
     parts = {"s": dnf.Boost(0), "u": dnf.Node(self_excitation=3, output_function="rectified")}
     branch = dnf.continuation(dnf.Network(parts, {"c": dnf.Connection("s", "u")}), "s.amplitude", (0, 8))

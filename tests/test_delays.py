@@ -15,6 +15,10 @@ def loop(delay, gain=-0.9):
     return dnf.Network({"u": dnf.Node(resting_level=1)}, {"c": dnf.Connection("u/state", "u", gain, delay=delay)})
 
 
+def wide(delay):
+    return dnf.Network({"u": dnf.Field(dnf.Axis("x", 10**4))}, {"c": dnf.Connection("u", "u", delay=delay)})
+
+
 def exact(time, delay, gain=-0.9):
     """By the method of steps: each passage through the loop adds an incomplete gamma function."""
     total = 1.0
@@ -44,6 +48,10 @@ def test_a_delayed_input_is_one_with_a_later_onset(solver):
     run = dnf.simulate(model, 30, solver=solver, backend="xla")
     assert run["u"] == pytest.approx(np.asarray(run["v"]), abs=1e-5)
     assert run["u"].max() > -4
+
+
+def test_a_delay_far_beyond_the_run_delivers_the_first_state():
+    assert dnf.simulate(loop(1e13), 5)["u"][-1] == pytest.approx(0.1 + 0.9 * 0.9**5)
 
 
 def test_a_delay_of_0_is_none():
@@ -113,7 +121,8 @@ def test_the_explorer_lengthens_a_delay_while_it_runs():
         (lambda: loop(-1), "c.delay is -1.*0 or more"),
         (lambda: loop([1, 2]), "one number"),
         (lambda: dnf.simulate(loop(1), 5, solver="tsit5"), "cannot follow c.delay"),
-        (lambda: dnf.simulate(loop(1e13), 5), "the past for c.delay"),
+        (lambda: dnf.simulate(wide(1e9), 2e9, measure="u"), "the past for c.delay"),
+        (lambda: loop(None).set({"c.delay": 3}), "Build that connection with a delay"),
     ],
 )
 def test_mistakes(mistake, message):

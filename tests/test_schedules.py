@@ -138,6 +138,7 @@ RAMP = dnf.Schedule([0, 10], [1, -1])
     ("mistake", "message"),
     [
         (lambda: dnf.Schedule([0, 1], [1, 2, 3]), "one value for each"),
+        (lambda: dnf.Schedule(np.array([0, 1], "timedelta64[s]"), [1, 2]), "no fixed unit"),
         (lambda: dnf.Schedule([0, 1], [1, np.inf]), "stepwise=True"),
         (lambda: driven(dnf.Boost(dnf.Schedule([0, 9, 5], [1, 2, 3]))), "has 5 after 9"),
         (lambda: driven(dnf.Boost(dnf.Schedule([0, 9], [1, np.nan]))), "s.amplitude.values is nan"),

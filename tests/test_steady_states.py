@@ -100,6 +100,28 @@ def test_memories_that_stand_still_are_held_and_others_settle():
     assert dnf.steady_state(driven).state["trace"] == pytest.approx(np.asarray(long), abs=1e-5)
 
 
+def test_a_hand_goes_round_the_ring_to_a_peak_and_stays_put_without_one():
+    x = dnf.Axis("x", 36, circular=True, bounds=(0, 360))
+    parts = {"s": dnf.GaussInput(x, 300, 20, 8), "u": dnf.Field(x), "hand": dnf.Attractor(x, 0.002, 10)}
+    model = dnf.Network(parts, {"a": dnf.Connection("s", "u"), "b": dnf.Connection("u", "hand")})
+    assert dnf.steady_state(model).state["hand"] == pytest.approx(300)
+    assert dnf.steady_state(model.set({"s.amplitude": 0})).state["hand"] == pytest.approx(10)
+
+
+def test_a_run_is_left_to_settle_even_beside_an_unstable_state():
+    beside = dnf.simulate(node(2), 1, start=dnf.Snapshot({"u": 0.01})).final
+    assert dnf.steady_state(node(2), start=beside).state["u"] == pytest.approx(3, abs=1e-4)
+    with pytest.raises(dnf.ModelError, match="no times"):
+        dnf.simulate(node(9), 1, solver="steady", measure={"rt": dnf.ThresholdTime("u")})
+
+
+def test_a_delayed_field_has_its_uniform_modes_roots():
+    link = dnf.Connection("u/state", "u", -2, kernel=dnf.GaussKernel(3), delay=13)
+    found = dnf.steady_state(dnf.Network({"u": dnf.Field(dnf.Axis("x", 50, circular=True))}, {"c": link}))
+    assert complex(found.eigenvalues[0]) == pytest.approx(scipy.special.lambertw(-2.6 * np.exp(1.3)) / 13 - 0.1)
+    assert not found.stable
+
+
 def test_the_solver_sweeps_and_fits_steady_states():
     inputs = np.array([0, 3.9, 4.0, 6])
     found = dnf.sweep(node(0), {"s.amplitude": inputs}, 1, solver="steady", progress=False)["u"].values

@@ -67,7 +67,9 @@ def follow_branch(
         figure = Figure(figsize=(5.5, 4), layout="constrained")
         bifurcations(data, ax=figure.add_subplot())
         results.write_png(figure, plot)
-    special = table[~np.isin(table["bifurcation"], ["", "fold"] if others else [""])][["bifurcation", *ranges]]
+    kinds = table["bifurcation"] if others else table["bifurcation"].mask(table["branch_point"], "branch point")
+    special = table.assign(bifurcation=kinds)[~np.isin(kinds, ["fold"] if others else [""])][["bifurcation", *ranges]]
     listed = special.to_string(index=False, float_format="{:.9g}".format) + "\n" if len(special) else ""
     report = {"out": str(out), "points": len(table), "bifurcations": special.to_dict("records"), **data.attrs}
-    return report, f"{listed}{len(table)} points, with the inputs as at time {data.attrs['time']:g}. Wrote {out}."
+    held = f", and {data.attrs['held']} held" if data.attrs["held"] else ""
+    return report, f"{listed}{len(table)} points, with the inputs as at time {data.attrs['time']:g}{held}. Wrote {out}."

@@ -309,6 +309,10 @@ class Flow(Model):
         """The times at which the rate changes abruptly."""
         return []
 
+    def may_idle(self) -> list[str]:
+        """The arrays of the state that stay wherever they are while nothing drives them."""
+        return self.memory()
+
     def delays(self) -> dict[str, str]:
         """For the path of each delay, the signal that `rate` reads through `now.delayed`."""
         return {}

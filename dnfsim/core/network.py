@@ -205,6 +205,9 @@ class Network(Flow):
     def memory(self) -> list[str]:
         return [name for name in self._shapes() if self.parts[name].is_memory()]
 
+    def may_idle(self) -> list[str]:
+        return [name for name in self._shapes() if self.parts[name].is_memory() or self.parts[name].may_idle]
+
     def jump_times(self) -> list[jax.Array]:
         return [times for part in self.parts.values() for times in part.jump_times()]
 

@@ -118,6 +118,8 @@ def as_array(value: Any) -> Any:
     """Numbers as an array. Plain ones stay in float64 on the host, so that a model suits either precision."""
     if value is None or isinstance(value, jax.Array):
         return value if value is None or eqx.is_inexact_array(value) else value.astype(float)
+    if getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M"):
+        raise ModelError("Dates and durations have no fixed unit. Give plain numbers, in the model's time.")
     leaves = jax.tree.leaves(value, is_leaf=lambda node: isinstance(node, Varying))
     if any(isinstance(leaf, Varying) for leaf in leaves):
         raise ModelError(

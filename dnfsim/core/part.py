@@ -57,10 +57,12 @@ class Part(eqx.Module):
 
     Attributes:
         responds_at_once: Whether an output may depend on what arrives at the same moment.
+        may_idle: Whether, like a memory, its state stays wherever it is while nothing drives it.
     """
 
     axes: AxesField = eqx.field(static=True, converter=as_axes)
     responds_at_once: ClassVar[bool] = True
+    may_idle: ClassVar[bool] = False
 
     @property
     def shape(self) -> tuple[int, ...]:

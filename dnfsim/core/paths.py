@@ -115,6 +115,8 @@ def resolve(known: Mapping[str, Entry], path: str) -> tuple[Entry, tuple[int, ..
     whole = element[1] if element else path
     if f"{whole}.times" in known and f"{whole}.values" in known:
         raise ModelError(f"{whole} follows a Schedule. Its parameters are {whole}.times and {whole}.values.")
+    if whole.endswith(".delay") and whole not in known and f"{whole.removesuffix('.delay')}.strength" in known:
+        raise ModelError(f"The model has no parameter {whole!r}. Build that connection with a delay, which may be 0.")
     if element is None or whole not in known:
         raise ModelError(f"The model has no parameter {whole!r}. {suggestion(whole, known)}")
     index = tuple(int(number) for number in element[2].split(","))

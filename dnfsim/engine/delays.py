@@ -22,6 +22,8 @@ from dnfsim.core.model import Flow, Model, Moment, State
 
 _SPARE = 2
 _FEWEST, _FEWEST_UNKNOWN = 8, 256
+_MOST_BEYOND = 2**18 - _SPARE
+"""Steps that are kept for later runs, of a delay that is longer than this one."""
 _STILL = 1e-4  # of a signal's size: one that has changed less was as good as constant before, too
 
 
@@ -64,7 +66,7 @@ def lines_for(model: Model, values: Mapping[str, Any], dt: float, span: float, s
             if isinstance(v, int | float | np.ndarray | np.generic | jax.Array) and not isinstance(v, jax.core.Tracer)
         ]
         finite = [float(each) for each in known if np.isfinite(each)]
-        needed = max(finite, default=0) / dt
+        needed = min(max(finite, default=0) / dt, max(span / dt, _MOST_BEYOND))
         if len(finite) < len(given):
             needed = max(needed, span / dt, _FEWEST_UNKNOWN - _SPARE)
         # A power of 2, so that most new values compile nothing.

@@ -89,11 +89,11 @@ class Equations:
         return cls(model, dataclasses.replace(frame, held=held))._scaled(frame.vector(state))[0]
 
     def suited_to(self, vector: jax.Array) -> "Equations":
-        """With scales that also suit this state, and with any memory held that stands still there.
+        """With scales that also suit this state, and with anything held that is idle there.
 
         A trace without a peak, or weights behind a closed gate, could rest anywhere.
         """
-        memory = self.model.memory()
+        memory = self.model.may_idle()
         among = self.frame.spread({name: name in memory for name in self.frame.state})
         own, rate, response = self._scaled(vector, among)
         frame = own.frame
@@ -135,10 +135,14 @@ class Equations:
         """A number that is held, or pressed against a bound, is drawn back to its place."""
         frame, rate = self.frame, self._free_rate(vector, time, past)
         quick = HELD_RATE * frame.speeds.max()
-        moved, model = vector + rate / quick, current(self.model, self.moment(vector, time))[0]
-        confined = frame.vector(model.confine(frame.arrays(moved)))
-        rate = jnp.where(confined == moved, rate, quick * (confined - vector))
+        confined, slope = jax.jvp(self.confined, [vector + rate / quick], [jnp.ones_like(vector)])
+        rate = jnp.where(slope == 0, quick * (confined - vector), rate)  # going round a ring is no bound
         return jnp.where(frame.held, quick * (frame.vector(frame.state) - vector), rate)
+
+    def confined(self, vector: jax.Array) -> jax.Array:
+        """Within its bounds, and on its rings."""
+        model = current(self.model, self.moment(vector))[0]
+        return self.frame.vector(model.confine(self.frame.arrays(vector)))
 
     def residual(self, vector: jax.Array) -> jax.Array:
         """The rate in the units of the state: about how far each number has yet to go."""

@@ -26,6 +26,7 @@ from dnfsim.engine.own_probes import with_functions_traced
 from dnfsim.engine.probes import Probe, as_probe, labelled
 from dnfsim.engine.recorders import Final, Recorder, TimeCourse
 from dnfsim.engine.solvers import Solver, stepper_for
+from dnfsim.engine.steady import Steady
 from dnfsim.engine.steppers import FixedStep, Stepper, Update
 
 MOST_STEPS = 2**31 - 1
@@ -113,6 +114,8 @@ def plan(
     if times is not None and not recorded:
         raise ModelError("times were given, but nothing to record at them. Add record=..., such as 'u'.")
 
+    if isinstance(stepper, Steady) and (until is not None or any(r.needs_every_step for r in recorders.values())):
+        raise ModelError("The solver 'steady' skips the way there, so it has no times, events or running measures.")
     taus = time_constants(model, values or {})
     if isinstance(stepper, Adaptive) and given_step is None:
         stepwise = until is not None or any(r.needs_every_step and not r.takes_any_times for r in recorders.values())

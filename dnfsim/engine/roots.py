@@ -95,7 +95,7 @@ def find_root(model: Flow, state: State, since: Any, time: Any, hold: tuple[str,
         return jax.lax.custom_linear_solve(linear, known, *[functools.partial(one_by_one, solved)] * 2)
 
     vector = jax.lax.custom_root(shifted, last.vector, lambda _, root: root, implicit)
-    return Root(equations, vector, last.residual, last.found, last.settled)
+    return Root(equations, equations.confined(vector), last.residual, last.found, last.settled)
 
 
 def one_by_one(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -116,7 +116,7 @@ def solved(linear: Linear, known: jax.Array) -> jax.Array:
     operator: Any = lx.FunctionLinearOperator(linear, jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype))
     if rows.shape[1] <= LARGEST_MATRIX:
         return jnp.linalg.solve(operator.as_matrix(), rows.T).T.reshape(known.shape)
-    solver = lx.GMRES(precision, precision, max_steps=12, restart=50)
+    solver = lx.GMRES(precision, precision, max_steps=20, restart=30)
 
     def one(row: jax.Array) -> jax.Array:
         size = jnp.abs(row).max()

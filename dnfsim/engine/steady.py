@@ -1,7 +1,5 @@
 """A solver that goes straight to the steady state, so that sweeps and fits can have it."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 
@@ -22,7 +20,4 @@ class Steady(Adaptive):
         inside = end - 1e-6 * jnp.maximum(end - now.time, jnp.abs(end))  # a jump at the end is not ours
         root = find_root(model, by_name(now.state), now.time, jax.lax.stop_gradient(inside), ())
         state = arranged(rows_of(root.equations.frame.arrays(root.vector)), now.state)
-        watched = watch(
-            before.watched, dataclasses.replace(now, time=end, step_start=inside, state=state), jnp.ones(())
-        )
-        return Progress(state, before.drift, watched, before.solved & root.found & root.settled)
+        return before._replace(state=state, solved=before.solved & root.found & root.settled)

@@ -1,6 +1,7 @@
 """A movement variable that a field's peak pulls towards itself."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -33,6 +34,7 @@ class Attractor(Part):
     space: Axes = eqx.field(static=True)
     gain: Parameter = parameter(kind="non-negative")
     position: Parameter = parameter()
+    may_idle: ClassVar[bool] = True
 
     def __init__(
         self, space: Axis | Iterable[Axis], gain: Numbers | Varying = 0.01, position: Numbers | None = None

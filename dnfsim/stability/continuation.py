@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -16,9 +17,11 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import DnfsimWarning, ModelError, advice
 from dnfsim.core.following import jump_times
 from dnfsim.core.model import Flow, Model
+from dnfsim.core.schedule import schedules_in
 from dnfsim.engine.backends import is_traced
 from dnfsim.engine.equations import Equations
 from dnfsim.engine.probes import Signals, as_probe, labelled
+from dnfsim.engine.recorders import Recorder
 from dnfsim.engine.run import Snapshot
 from dnfsim.engine.tracing import compiled
 from dnfsim.io.labelled import axis_coordinates, require_distinct
@@ -68,7 +71,11 @@ def continuation(
     if is_traced():
         raise ModelError("continuation cannot run under jit, vmap or grad. Use steady_state there.")
     search = Search.checked(model, start, time, hold)
-    ranges = _ranges(model, path, bounds, across or {})
+    ranges, point = _ranges(model, path, bounds, across or {}), re.fullmatch(r"(.+)\.values\[\s*(-?\d+).*", path)
+    if time is None and point and point[1] in schedules_in(model):
+        search = dataclasses.replace(search, time=(time := model.get(f"{point[1]}.times[{point[2]}]")))
+    if any(isinstance(own, Recorder) for own in labelled(measure).values()):
+        raise ModelError("A steady state has no times or running measures. Give signals, read-outs or functions.")
     probes = {name: as_probe(own) for name, own in labelled(model.main_state() if measure is None else measure).items()}
     with on_the_host():
         family, place = _beginning(model, ranges, search)
@@ -93,6 +100,7 @@ def continuation(
             columns, numbers = _stability(points, eigenvalues), {}
         places = np.array([point.place for point in points])
         values, (measures, axes) = family.values(places), measured(family, probes, places)
+    held = [name for name, own in family.frame.arrays(family.frame.held).items() if own.any()]
     coordinates = axis_coordinates(axis for own in axes.values() for axis in own)
     require_distinct(["point", *ranges, *numbers, *coordinates, *probes, *columns])
     variables = {name: (["point", *(axis.name for axis in axes[name])], own) for name, own in measures.items()}
@@ -100,7 +108,7 @@ def continuation(
     return xr.Dataset(
         variables | {name: ("point", own) for name, own in columns.items()},
         along | coordinates,
-        {"time": float(family.frame.time)},
+        {"time": float(family.frame.time), "held": ", ".join(held)},
     )
 
 

@@ -153,7 +153,7 @@ class _Measures(eqx.Module):
 def _measured(family: Family, probes: dict[str, Probe], places: jax.Array) -> _Measures:
     def one(place: jax.Array) -> _Measures:
         equations, vector = family.at(place)
-        view = View(equations.model, equations.moment(vector), equations.model.signals())
+        view = View(equations.model, equations.moment(equations.confined(vector)), equations.model.signals())
         axes = tuple((name, view.axes_of(name, probe)) for name, probe in probes.items())
         return _Measures({name: probe(view) for name, probe in probes.items()}, axes)
 

@@ -24,10 +24,14 @@ from dnfsim.engine.simulate import as_start
 
 
 class Search(eqx.Module):
-    """Where to look for a steady state. If `time` is NaN, the inputs are those after their last change."""
+    """Where to look for a steady state. If `time` is NaN, the inputs are those after their last change.
+
+    A run's end is left to settle. A guess, or another steady state, may be near an unstable one.
+    """
 
     start: Snapshot
     time: Any
+    is_guess: Any
     hold: tuple[str, ...] = eqx.field(static=True)
 
     @classmethod
@@ -41,15 +45,16 @@ class Search(eqx.Module):
             and not (np.ndim(time) == 0 and np.isfinite(time))
         ):
             raise ModelError(f"time is {time!r}. Give one finite number, or leave it out.")
-        start = dataclasses.replace(as_start(start), past={})
-        return cls(start, np.nan if time is None else 1.0 * time, tuple(model.state_of(hold)))
+        plain = dataclasses.replace(as_start(start), past={})
+        is_guess = (type(start) is not Snapshot or plain.time == 0) & np.bool_(bool(plain.state))
+        return cls(plain, np.nan if time is None else 1.0 * time, is_guess, tuple(model.state_of(hold)))
 
     def root(self, model: Flow) -> Root:
         """Inside a traced function."""
         since = model.clock()[0] + self.start.time
         time = jnp.where(jnp.isnan(self.time), jnp.where(self.start.time > 0, since, last_change(model)), self.time)
         state = first_state(model, self.start)
-        return find_root(model, state, since, jax.lax.stop_gradient(time), self.hold, nearest=bool(self.start.state))
+        return find_root(model, state, since, jax.lax.stop_gradient(time), self.hold, self.is_guess)
 
 
 @contextlib.contextmanager

@@ -73,15 +73,15 @@ def steady_state(
 ) -> SteadyState:
     """The state that a model settles to without its noise. If it never settles, an unstable one that it moves around.
 
-    It is computed in float64. It also works under your own `jit`, `vmap` and `grad`, in their precision, and there a
-    state that was not found is NaN. The state and the eigenvalues have gradients.
+    It is computed in float64, and rounded to the precision in use. Under your own `jit`, `vmap` and `grad` it works in
+    their precision, and a state that was not found is NaN. The state and the eigenvalues have gradients.
 
     Args:
         model: Any model in continuous time.
-        start: A run's `final`, or a guess as a `Snapshot`. The steady state near it is found, even if that is unstable.
+        start: A run's `final`, to settle from; or a guess as a `Snapshot`, near which an unstable state is found too.
         time: The inputs are held as they are then. By default, at the end of the run that `start` is from, or else
             after their last change.
-        hold: Parts that keep their starting state, such as a slow memory. A memory that stands still is held anyway.
+        hold: Parts that keep their starting state, such as a slow memory. An idle memory or attractor is held anyway.
         modes: How many eigenvalues to give at most.
     """
     search, count = Search.checked(model, start, time, hold), positive_count("modes", modes)
