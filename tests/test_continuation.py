@@ -94,6 +94,27 @@ def test_the_hopf_points_of_a_delayed_node():
     assert hopf["period"].values == pytest.approx(period, rel=1e-9)
 
 
+@pytest.mark.parametrize("through", ["field", "relay"])
+def test_delays_round_a_loop_add_up(through):
+    """Two like fields turn a uniform wave by twice `atan(10 w)`, and a relay without a state not at all."""
+    x = dnf.Axis("x", 20, circular=True)
+    other = (
+        dnf.Field(x, resting_level=0)
+        if through == "field"
+        else dnf.HebbianMemory(x, dnf.Axis("y", 20), weights=np.eye(20), learning_rate=None)
+    )
+    back = (
+        dnf.Connection("v/state", "u", -2, delay=4)
+        if through == "field"
+        else dnf.Connection("v", "u", -2, weights=np.eye(20), delay=4)
+    )
+    there = dnf.Connection("u/state", "v", kernel=dnf.GaussKernel(3), delay=1)
+    model = dnf.Network({"u": dnf.Field(x), "v": other}, {"there": there, "back": back})
+    exact = 5 * np.pi if through == "field" else 20 * np.pi / 3**1.5
+    hopf = at(dnf.continuation(model, "there.delay", (exact - 5, exact - 3)), "hopf")
+    assert hopf["there.delay"].item() + 4 == pytest.approx(exact, rel=1e-7)
+
+
 def test_two_like_nodes_begin_to_compete_at_a_branch_point_while_their_input_is_on():
     field = dnf.Field(dnf.Axis("x", 2), kernel=dnf.GlobalKernel(3, 2))
     model = dnf.Network({"s": dnf.Boost(0, onset=10, offset=90), "u": field}, {"c": dnf.Connection("s", "u")})

@@ -26,8 +26,9 @@ from dnfsim.engine.run import Snapshot
 from dnfsim.engine.tracing import compiled
 from dnfsim.io.labelled import axis_coordinates, require_distinct
 from dnfsim.stability.bifurcations import OnBranch, on_folds
+from dnfsim.stability.branch_spectra import spectrum_of
 from dnfsim.stability.curve import Curve, Lost, Point
-from dnfsim.stability.family import Family, fold_step, measured, spectrum_of, steady_step
+from dnfsim.stability.family import Family, fold_step, measured, steady_step
 from dnfsim.stability.linearised import can_slide, degrees_for, sliding_axes
 from dnfsim.stability.search import Search, on_the_host, require_found, residuals
 

@@ -10,19 +10,15 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.axes import Axes
-from dnfsim.core.errors import ModelError
 from dnfsim.core.model import Flow
 from dnfsim.engine.equations import Equations, Frame
 from dnfsim.engine.packing import pack
 from dnfsim.engine.probes import Probe, View
-from dnfsim.engine.roots import LARGEST_MATRIX, solved, tolerances
+from dnfsim.engine.roots import solved, tolerances
 from dnfsim.engine.tracing import compiled, traced
-from dnfsim.stability.linearised import Degrees, Linearised, Shifts, slide
-from dnfsim.stability.spectrum import UNCONVERGED, leading
+from dnfsim.stability.linearised import Degrees, Shifts, slide
 
-_LEADERS = 6
 _CHUNK = 64
-_UNCOUPLED = 1e-7
 
 
 class Family(eqx.Module):
@@ -99,41 +95,6 @@ def _step(function: Callable[[jax.Array], jax.Array], place: jax.Array, normal: 
 
     known = jnp.stack([jnp.append(residual, 0), jnp.append(jnp.zeros_like(residual), 1)])
     return jnp.abs(residual).max(), *-solved(bordered, known)
-
-
-def spectrum_of(family: Family) -> Callable[[np.ndarray], np.ndarray]:
-    """From a place to its leading eigenvalues, in order."""
-    linearised = family.compiled(_linearised)
-
-    def eigenvalues(place: np.ndarray) -> np.ndarray:
-        found, limits = linearised(place)
-        if found.ndim == 2:
-            # A site far below threshold acts on nothing else, so its own rate is an eigenvalue.
-            own = found.diagonal()
-            acts = np.abs(found - np.diag(own)).sum(0) > _UNCOUPLED * np.abs(own)
-            found = np.concatenate([np.linalg.eigvals(found[np.ix_(acts, acts)]), own[~acts]])
-        if np.isnan(found).any():
-            raise ModelError(UNCONVERGED)
-        found = found[limits.admit(found)]
-        return found[np.lexsort([-found.imag, -found.real])]
-
-    return eigenvalues
-
-
-def _linearised(family: Family, place: jax.Array) -> Any:
-    """The matrix if it is small, and otherwise the leading eigenvalues."""
-    equations, vector = family.at(place)
-    linear = Linearised(equations, vector, family.degrees)
-    directions = [slide(equations, vector, axis, linear.expanded) for axis in family.shifts]
-
-    def deflated(change: jax.Array) -> jax.Array:
-        """The shifts die away, and every other eigenvalue is as it was."""
-        rate = linear(change)
-        return rate - sum(own * (own @ (rate + family.frame.speeds.max() * change)) for own in directions)
-
-    if len(linear.point) <= LARGEST_MATRIX:
-        return jax.vmap(deflated, out_axes=1)(jnp.eye(len(linear.point))), linear.limits
-    return leading(deflated, linear.point, _LEADERS, bool(family.degrees), exact=False)[0], linear.limits
 
 
 def measured(family: Family, probes: dict[str, Probe], places: np.ndarray) -> tuple[dict[str, Any], dict[str, Axes]]:

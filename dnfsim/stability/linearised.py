@@ -64,18 +64,33 @@ class Limits(NamedTuple):
         return (abs(eigenvalues / self.held - 1) > 1e-4) & (abs(eigenvalues) < self.largest)
 
 
+class Scheme(NamedTuple):
+    """From a signal's values at the points, of which the first is now: its delayed value, and the others' rates."""
+
+    weights: Any
+    slopes: Any
+
+    @classmethod
+    def of(cls, delay: jax.Array, span: jax.Array, degree: int) -> "Scheme":
+        """For points over that span of the past."""
+        points = np.cos(np.pi * np.arange(degree + 1) / degree)
+        coefficients = np.linalg.inv(chebyshev.chebvander(points, degree))
+        slopes = chebyshev.chebvander(points[1:], degree - 1) @ chebyshev.chebder(coefficients)
+        return cls(_polynomials(1 - 2 * delay / span, degree) @ coefficients, 2 / span * slopes)
+
+
 class Linearised:
     """A function of a disturbance: the state's numbers, and after them those of each delay's past."""
 
     def __init__(self, equations: Equations, vector: jax.Array, degrees: Degrees) -> None:
         self._equations, self._degrees, self._size = equations, dict(degrees), len(vector)
         model, fastest = at_moment(equations.model, equations.moment(vector)), equations.frame.speeds.max()
+        delays = {path: paths.get(model, path) for path in self._degrees}
         # A short delay lies within a longer span, since a short span's variables would be very fast.
-        self._spans = {
-            path: jax.lax.stop_gradient(jnp.maximum(paths.get(model, path), 1 / fastest)) for path in self._degrees
-        }
+        spans = {path: jax.lax.stop_gradient(jnp.maximum(delay, 1 / fastest)) for path, delay in delays.items()}
+        self.schemes = {path: Scheme.of(delays[path], spans[path], degree) for path, degree in degrees}
         self._shapes = {path: own.shape for path, own in self._signals(vector).items()}
-        largest = jnp.array([math.inf, *(0.7 * degree / self._spans[path] for path, degree in degrees)]).min()
+        largest = jnp.array([math.inf, *(0.7 * degree / spans[path] for path, degree in degrees)]).min()
         self.limits = Limits(-HELD_RATE * fastest, largest)
         self.point = self.expanded(vector)
         self._linear = jax.linearize(self._rate, self.point)[1]
@@ -103,30 +118,11 @@ class Linearised:
         def read(_: Any, path: str, present: jax.Array, delay: Any) -> jax.Array:
             if path not in pasts:
                 return present
-            weights = _polynomials(1 - 2 * delay / self._spans[path], self._degrees[path]) @ _coefficients(
-                self._degrees[path]
-            )
-            return (weights @ series(path, present)).reshape(present.shape)
+            return (self.schemes[path].weights @ series(path, present)).reshape(present.shape)
 
-        slopes = [
-            (2 / self._spans[path] * _slopes(self._degrees[path])[1:] @ series(path, own)).ravel()
-            for path, own in self._signals(vector, read).items()
-        ]
+        signals = self._signals(vector, read)
+        slopes = [(self.schemes[path].slopes @ series(path, own)).ravel() for path, own in signals.items()]
         return jnp.concatenate([self._equations.rate(vector, past=read), *slopes])
-
-
-def _points(degree: int) -> np.ndarray:
-    return np.cos(np.pi * np.arange(degree + 1) / degree)
-
-
-def _coefficients(degree: int) -> np.ndarray:
-    """From values at the points."""
-    return np.linalg.inv(chebyshev.chebvander(_points(degree), degree))
-
-
-def _slopes(degree: int) -> np.ndarray:
-    """At the points, from the values there."""
-    return chebyshev.chebvander(_points(degree), degree - 1) @ chebyshev.chebder(_coefficients(degree))
 
 
 def _polynomials(place: jax.Array, degree: int) -> jax.Array:
