@@ -129,6 +129,8 @@ def test_a_command_takes_one_from_a_table(tmp_path, monkeypatch):
         arguments = f"run ring --steps 2 --set left.amplitude=cue.csv:t,level{ending} --record max:left --out a.npz"
         assert CliRunner().invoke(main, arguments).exit_code == 0
         assert np.load("a.npz")["max:left"].tolist() == expected
+    arguments = "sweep ring --steps 2 --set left.amplitude=cue.csv:t,level --vary u.tau=9 --measure max:u --out cue.csv"
+    assert "own inputs" in CliRunner().invoke(main, arguments).stderr
 
 
 RAMP = dnf.Schedule([0, 10], [1, -1])

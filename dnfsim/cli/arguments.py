@@ -89,6 +89,12 @@ def changes(settings: Sequence[str]) -> dict[str, Any]:
     return values
 
 
+def tables_in(settings: Sequence[str]) -> list[str]:
+    """The files that `--set` reads, which are inputs of the command too."""
+    texts = (setting.rpartition("=")[2].strip() for setting in settings)
+    return [text.removesuffix(_STEPWISE).rpartition(":")[0] for text in texts if _TABLE.fullmatch(text)]
+
+
 def _schedule(text: str) -> Schedule:
     file, _, names = text.removesuffix(_STEPWISE).rpartition(":")
     time, *columns = names.split(",")

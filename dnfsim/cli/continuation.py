@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pairs
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pairs, tables_in
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.formats.cosivina.architecture import Architecture
@@ -31,7 +31,7 @@ def follow_branch(
     seed: int,
 ) -> Report:
     """Follow a branch or its folds, write the points, and list the special ones."""
-    suffix = output_path(out, (".csv", ".nc"), model, *presets).suffix.lower()
+    suffix = output_path(out, (".csv", ".nc"), model, *tables_in(settings)).suffix.lower()
     plot = plot and output_path(plot, (".png",), model)
     ranges = {path: numbers(f"--vary {path}", text, ":") for path, text in pairs("--vary", vary, "u.tau=5:20").items()}
     if len(ranges) > 2 or any(len(own) != 2 for own in ranges.values()):

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from dnfsim.cli.arguments import changes, classes_in, model_from, numbers, output_path, pair, pairs
+from dnfsim.cli.arguments import changes, classes_in, model_from, numbers, output_path, pair, pairs, tables_in
 from dnfsim.cli.command import Report, Unfinished
 from dnfsim.cli.responses import likelihood_from
 from dnfsim.core import paths
@@ -71,12 +71,12 @@ def fit_model(
     files = (out, ".dnf"), (plot, ".png"), (checkpoint, ".npz"), (estimates, ".csv"), (predicted, ".csv")
     for file, suffix in files:
         if file:
-            output_path(file, (suffix,), model, table, *filter(None, [items]))
+            output_path(file, (suffix,), model, table, *filter(None, [items]), *tables_in(settings))
     if estimates and predicted and estimates.resolve() == predicted.resolve():
         raise DnfsimError(f"--estimates and --predictions both name {estimates}. Give each a file.")
     bounds, values = _free(free, by, pool, within, linear, prior), changes(settings)
     for path in bounds.keys() & values.keys():
-        if isinstance(values[path], str) or np.any(
+        if not isinstance(values[path], np.ndarray) or np.any(
             (values[path] < bounds[path].low) | (values[path] > bounds[path].high)
         ):
             raise DnfsimError(f"--set starts {path} at {values[path]}, outside the bounds that --free gives it.")

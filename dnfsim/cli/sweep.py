@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pair
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pair, tables_in
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.io import results
@@ -42,7 +42,7 @@ def sweep_model(
     **options: Any,
 ) -> Report:
     """Sweep, and write the measures."""
-    suffix = output_path(out, (".csv", ".nc", ".zarr"), model).suffix.lower()
+    suffix = output_path(out, (".csv", ".nc", ".zarr"), model, *tables_in(settings)).suffix.lower()
     if bool(measure) == bool(regime) or (regime and (sensitivity or hysteresis)) or (inputs and not regime):
         raise DnfsimError("Give --measure, such as max:u, or else --regime with any --input.")
     grid = _design(vary, design, points, seed)
