@@ -125,6 +125,11 @@ def test_two_like_nodes_begin_to_compete_at_a_branch_point_while_their_input_is_
     assert 10 < branch.attrs["time"] < 90
 
 
+def test_a_delay_that_changes_nothing_gives_a_flat_branch():
+    model = dnf.Network(node(1).parts, {"c": dnf.Connection("s", "u", delay=1)})
+    assert dnf.continuation(model, "c.delay", (0, 9))["stable"].all()
+
+
 def test_a_schedules_value_is_followed_at_its_own_time():
     branch = dnf.continuation(node(dnf.Schedule([0, 100, 200], [0, 6, 0])), "s.amplitude.values[1]", (-1, 8))
     assert at(branch, "fold")["s.amplitude.values[1]"].values == pytest.approx(folds_of_node(6), abs=1e-8)

@@ -149,6 +149,10 @@ RAMP = dnf.Schedule([0, 10], [1, -1])
         (lambda: dnf.sweep(driven(dnf.Boost(RAMP)), {"s.amplitude": [1, 2]}, 5), "s.amplitude.times and"),
         (lambda: dnf.sweep(driven(dnf.Boost()), {"s.amplitude": [RAMP]}, 5), "cannot stand here"),
         (lambda: dnf.simulate(driven(dnf.Boost()), 5, measure={"t": dnf.ThresholdTime("u", RAMP)}), "read-out's"),
+        (
+            lambda: dnf.fit(driven(dnf.Boost()), dnf.Trials({}, dnf.Choices("r", activation="u", lapse=RAMP))),
+            "Only a",
+        ),
     ],
 )
 def test_mistakes(mistake, message):

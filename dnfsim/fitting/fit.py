@@ -11,6 +11,7 @@ import jax
 from dnfsim.core.checks import check_values
 from dnfsim.core.errors import DataError, ModelError
 from dnfsim.core.model import require_model
+from dnfsim.core.schedule import schedules_in
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.fitting.data.observations import Observations
 from dnfsim.fitting.data.trials import Trials, duration_for
@@ -94,6 +95,8 @@ def objective_for(model: Any, target: Any, free: Mapping[str, Any], backend: Cho
     check_values(model)
     if isinstance(target, Trials | Observations):
         require_model(model)
+        for path in schedules_in(getattr(target, "likelihood", None)):
+            raise ModelError(f"{LIKELIHOOD}{path} cannot follow a Schedule. Only a model's parameters can.")
         data = target.prepare(model, as_free(free))
         check_values({LIKELIHOOD[:-1]: data.design.likelihood})
         check_values(model, step=data.design.batch.protocol.solver_step)

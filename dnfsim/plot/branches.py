@@ -41,7 +41,7 @@ def bifurcations(data: xr.Dataset, measure: str | None = None, ax: Axes | None =
     for kind, (marker, colour) in _MARKS.items():
         if (own := kinds == kind).any():
             ax.plot(across[own], up[own], marker, color=colour, markersize=5, label=kind.replace("hopf", "Hopf"))
-    if keys := {line.get_label(): line for line in ax.get_legend_handles_labels()[0]}:  # once for several branches
+    if keys := {str(line.get_label()): line for line in ax.get_legend_handles_labels()[0]}:  # once for several branches
         ax.legend(keys.values(), keys, fontsize="small")
     return titled(ax, across.name, up.name, title)
 

@@ -74,7 +74,7 @@ def _jacobians(family: Family, place: jax.Array) -> _Jacobians:
     return _Jacobians(jax.vmap(jacobian)(jnp.asarray(shares)), list(linear.schemes.values()), slides, linear.limits)
 
 
-def _with_pasts(own: _Jacobians, speed: float) -> np.ndarray | None:
+def _with_pasts(own: _Jacobians, speed: Any) -> np.ndarray | None:
     """`Linearised` as a matrix, with a past for only those few patterns that pass through each delay.
 
     It is `None` if they are many, or if one delay feeds straight into another.

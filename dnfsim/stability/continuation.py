@@ -1,5 +1,6 @@
 """Following steady states as a parameter changes."""
 
+import contextlib
 import dataclasses
 import itertools
 import re
@@ -19,6 +20,7 @@ from dnfsim.core.following import jump_times
 from dnfsim.core.model import Flow, Model
 from dnfsim.core.schedule import schedules_in
 from dnfsim.engine.backends import is_traced
+from dnfsim.engine.delays import is_of_delay
 from dnfsim.engine.equations import Equations
 from dnfsim.engine.probes import Signals, as_probe, labelled
 from dnfsim.engine.recorders import Recorder
@@ -167,7 +169,10 @@ def _branch(family: Family, place: np.ndarray) -> tuple[Family, list[Point], lis
 
 
 def _is_idle(family: Family, points: list[Point], eigenvalues: list[np.ndarray]) -> bool:
-    """Whether the parameter has changed nothing."""
+    """Whether the parameter has changed nothing, though it is of a kind that could have moved the state."""
+    model, (path,) = family.model, family.paths
+    if is_of_delay(path, model.delays()) or paths.resolve(paths.entries(model), path)[0].kind == "time constant":
+        return False
     growth = np.real([own[0] if len(own) else 0 for own in eigenvalues]) / family.frame.speeds.max()
     return max(np.ptp([point.place[:-1] for point in points], 0).max(), np.ptp(growth)) < 1e-12
 
@@ -209,8 +214,9 @@ def _folds(family: Family, folds: list[Point], share: float) -> list[list[Point]
         curves.append(points := _followed(curve, family, np.r_[fold.place[:-1], mode, share, fold.place[-1]], -2))
         for first, second in itertools.pairwise(points):
             if (first.place[-2] - share) * (second.place[-2] - share) <= 0:
-                place = curve.located(first, second, lambda point: point.place[-2] - share).place
-                passed.append(np.r_[place[: len(mode)], place[-1]])
+                with contextlib.suppress(Lost):  # at worst, a curve is followed twice
+                    place = curve.located(first, second, lambda point: point.place[-2] - share).place
+                    passed.append(np.r_[place[: len(mode)], place[-1]])
     return curves
 
 

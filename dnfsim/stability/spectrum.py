@@ -83,4 +83,4 @@ def _dominant(linear: Linear, like: jax.Array, block: int, exact: bool) -> tuple
     basis = jnp.linalg.qr(spare.T)[0].T
     first = 0, basis, linear(basis), jax.lax.complex(basis, basis)[:block], False, False
     *_, vectors, converged, _ = jax.lax.while_loop(lambda own: (own[0] < _RESTARTS) & ~own[-1], restarted, first)
-    return vectors, converged
+    return vectors, jnp.asarray(converged)
