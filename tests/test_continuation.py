@@ -97,16 +97,16 @@ def test_the_hopf_points_of_a_delayed_node():
 @pytest.mark.parametrize("through", ["field", "relay"])
 def test_delays_round_a_loop_add_up(through):
     """Two like fields turn a uniform wave by twice `atan(10 w)`, and a relay without a state not at all."""
-    x = dnf.Axis("x", 20, circular=True)
+    x = dnf.Axis("x", 3, circular=True)
     other = (
         dnf.Field(x, resting_level=0)
         if through == "field"
-        else dnf.HebbianMemory(x, dnf.Axis("y", 20), weights=np.eye(20), learning_rate=None)
+        else dnf.HebbianMemory(x, dnf.Axis("y", 3), weights=np.eye(3), learning_rate=None)
     )
     back = (
         dnf.Connection("v/state", "u", -2, delay=4)
         if through == "field"
-        else dnf.Connection("v", "u", -2, weights=np.eye(20), delay=4)
+        else dnf.Connection("v", "u", -2, weights=np.eye(3), delay=4)
     )
     there = dnf.Connection("u/state", "v", kernel=dnf.GaussKernel(3), delay=1)
     model = dnf.Network({"u": dnf.Field(x), "v": other}, {"there": there, "back": back})

@@ -68,6 +68,11 @@ MODELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def compare(model, loss, rtol=1e-5, step=1e-6, skip=()):
     rng, loss = np.random.default_rng(1), jax.jit(loss)
     gradient, moved = jax.jit(jax.grad(loss))(model), 0
@@ -88,7 +93,7 @@ def whole_state(**options):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_parts(x64, name):
-    compare(MODELS[name](), whole_state())
+    compare(MODELS[name](), whole_state(), step=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -92,8 +92,11 @@ class Schedule(Varying):
         inside = now.step_start + _INSIDE * now.dt
         if not self.stepwise:
             inside = jnp.clip(now.time, inside, now.step_start + (1 - _INSIDE) * now.dt)
-        following = jnp.searchsorted(times, inside, side="right", method="scan_unrolled")
-        first = jnp.clip(following - _NEAR // 2, 0, len(times) - _NEAR)
+        last: Any = 0  # bisection, since the fused back end does not serve every version's `searchsorted`
+        for power in reversed(range(len(times).bit_length())):
+            further = jnp.minimum(last + 2**power, len(times) - 1)
+            last = jnp.where(jax.lax.dynamic_index_in_dim(times, further, keepdims=False) <= inside, further, last)
+        first = jnp.clip(last + 1 - _NEAR // 2, 0, len(times) - _NEAR)
         return tuple(jax.lax.dynamic_slice_in_dim(each, first, _NEAR) for each in (times, values))
 
 
