@@ -44,7 +44,7 @@ class PeakPosition(Probe):
 
     def period(self, signals: Mapping[str, Axes]) -> float | None:
         axis = signals[self.signal][self._dimensions(signals[self.signal])[-1]]
-        return axis.size * axis.spacing if axis.circular else None
+        return axis.length if axis.circular else None
 
     def _dimensions(self, axes: Axes) -> tuple[int, ...]:
         along = self.axis or tuple(axis.name for axis in axes if axis.name not in self.keep and axis.size > 1)

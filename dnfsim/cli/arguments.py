@@ -128,6 +128,13 @@ def numbers(option: str, text: str, separator: str) -> list[float]:
         raise DnfsimError(f"{option}: {text!r} is not a number, or numbers with {separator!r} between.") from None
 
 
+def require_cells(model: Model, measures: Sequence[str]) -> None:
+    """Raise unless each measure can go into a CSV file."""
+    signals = model.signals()
+    for name in (name for name in measures if signals.get(name.removeprefix("-"))):
+        raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
+
+
 def output_path(out: Path, suffixes: Sequence[str], *inputs: str) -> Path:
     """A file to write, checked before any work is done."""
     if out.suffix.lower() not in suffixes:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pairs, tables_in
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pairs, require_cells, tables_in
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.formats.cosivina.architecture import Architecture
@@ -43,6 +43,8 @@ def follow_branch(
         for path in ranges:
             loaded.get(path)
         names, loaded = network_names(loaded, [*ranges, *measure, *hold]), to_network(loaded, noise=False)
+    if suffix == ".csv":
+        require_cells(loaded, [names.get(name, name) for name in measure])
     first, *others = (names.get(path, path) for path in ranges)
     bounds = {names.get(path, path): own for path, own in ranges.items()}
     data = continuation(
@@ -54,9 +56,6 @@ def follow_branch(
         time=time,
         hold=[names.get(name, name) for name in hold],
     ).rename({names[path]: path for path in ranges if path in names})
-    wide = [name for name in measure if data[name].ndim > 1]
-    if wide and suffix == ".csv":
-        raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{wide[0]}', or write a .nc file.")
     table = data.drop_dims(set(data.dims) - {"point"}).to_dataframe()
     table = table[list(dict.fromkeys([*ranges, *table]))]
     if suffix == ".csv":

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pair, tables_in
+from dnfsim.cli.arguments import classes_in, model_from, numbers, output_path, pair, require_cells, tables_in
 from dnfsim.cli.command import Report
 from dnfsim.core.errors import DnfsimError
 from dnfsim.io import results
@@ -49,11 +49,10 @@ def sweep_model(
     loaded = model_from(model, classes_in(classes), presets, changeable_only, settings)
     if plot and output_path(plot, (".png",), model) and (len(grid) + bool(hysteresis) != 2 or isinstance(grid, Paired)):
         raise DnfsimError("--plot draws a map of a grid with two --vary, or the curves of one with --hysteresis.")
-    for name in (name for name in measure if loaded.signals().get(name.removeprefix("-"))):
-        if suffix == ".csv":
-            raise DnfsimError(f"A CSV cell holds one number. Measure 'max:{name}', or write a .nc file.")
-        if plot and name == measure[0]:
-            raise DnfsimError(f"--plot draws the first measure, which must be one number. Put 'max:{name}' first.")
+    if suffix == ".csv":
+        require_cells(loaded, measure)
+    if plot and measure and loaded.signals().get(measure[0].removeprefix("-")):
+        raise DnfsimError(f"--plot draws the first measure, which must be one number. Put 'max:{measure[0]}' first.")
 
     duration = steps * (loaded.clock()[1] if options["dt"] is None else options["dt"])
     options |= {"seed": seed, "store": out if suffix == ".zarr" else None}

@@ -57,6 +57,11 @@ class Axis:
         return (self.bounds[1] - self.bounds[0]) / (self.size if self.circular else self.size - 1)
 
     @property
+    def length(self) -> float:
+        """Round a ring, or from the first site of a bounded axis to the last."""
+        return self.spacing * (self.size if self.circular else self.size - 1)
+
+    @property
     def sites(self) -> np.ndarray:
         """The position of each site."""
         return (self.bounds[0] if self.bounds else 0.0) + self.spacing * np.arange(self.size)
@@ -71,8 +76,7 @@ class Axis:
         difference = np.expand_dims(self.sites, tuple(range(jnp.ndim(position)))) - jnp.asarray(position)[..., None]
         if not self.circular:
             return difference
-        length = self.size * self.spacing
-        return difference - length * jnp.round(difference / length)
+        return difference - self.length * jnp.round(difference / self.length)
 
     def __str__(self) -> str:
         span = f", {self.bounds[0]:g} to {self.bounds[1]:g} {self.unit}".rstrip() if self.bounds else ""

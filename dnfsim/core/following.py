@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import equinox as eqx
 import jax
 import jax.extend.core
+import jax.numpy as jnp
 
 from dnfsim.core.model import Flow, Model, Moment
 from dnfsim.core.schedule import at_first, at_moment, schedules_in
@@ -59,6 +60,7 @@ def call(method: str, model: Model, now: Moment, *arguments: Any) -> Any:
     return getattr(type(model), method)(model, now, *arguments)  # binding a method walks the whole model
 
 
-def jump_times(model: Flow) -> list[jax.Array]:
-    """The model's own and those of its schedules."""
-    return [*at_first(model).jump_times(), *(own.jump_times() for own in schedules_in(model).values())]
+def jump_times(model: Flow) -> jax.Array:
+    """The model's own and those of its schedules, in one row."""
+    times = [*at_first(model).jump_times(), *(own.jump_times() for own in schedules_in(model).values())]
+    return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, times)])

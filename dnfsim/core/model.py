@@ -267,8 +267,7 @@ def _following(model: Any, path: str, schedule: Schedule) -> Any:
 def silencing(model: Model, names: Iterable[str]) -> dict[str, float]:
     """Those of these paths that scale noise, or are an element or a schedule of one that does, with its quiet value."""
     levels = model.noise_levels() or {}
-    levels = levels | {f"{path}.values": quiet for path, quiet in levels.items()}
-    return {name: levels[whole] for name in names if (whole := name.partition("[")[0]) in levels}
+    return {name: levels[whole] for name in names if (whole := paths.among(name, levels))}
 
 
 def require_model(model: object) -> None:

@@ -23,6 +23,11 @@ class Varying(eqx.Module):
     """What may stand in for a parameter of a model: a `Schedule`."""
 
 
+def is_varying(node: Any) -> bool:
+    """Whether a node of a model is one."""
+    return isinstance(node, Varying)
+
+
 class HasArray(Protocol):
     """An array of NumPy, JAX, pandas or xarray."""
 
@@ -111,7 +116,7 @@ def parameter(
 
 
 def _as_parameter(value: Any) -> Any:
-    return value if isinstance(value, Varying) else as_array(value)
+    return value if is_varying(value) else as_array(value)
 
 
 def as_array(value: Any) -> Any:
@@ -120,8 +125,8 @@ def as_array(value: Any) -> Any:
         return value if value is None or eqx.is_inexact_array(value) else value.astype(float)
     if getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M"):
         raise ModelError("Dates and durations have no fixed unit. Give plain numbers, in the model's time.")
-    leaves = jax.tree.leaves(value, is_leaf=lambda node: isinstance(node, Varying))
-    if any(isinstance(leaf, Varying) for leaf in leaves):
+    leaves = jax.tree.leaves(value, is_leaf=is_varying)
+    if any(map(is_varying, leaves)):
         raise ModelError(
             "A Schedule cannot stand here. Give it to a part or to model.set, and then vary PATH.times or PATH.values."
         )

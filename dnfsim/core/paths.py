@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +12,7 @@ import numpy as np
 from jax.tree_util import GetAttrKey
 
 from dnfsim.core.errors import ModelError, suggestion
-from dnfsim.core.parameters import Tree, Varying, as_array, is_parameter
+from dnfsim.core.parameters import Tree, as_array, is_parameter, is_varying
 
 _ELEMENT = re.compile(r"(.+)\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\]")
 
@@ -51,7 +51,7 @@ def _declared(structure: Any, shapes: tuple[Any, ...]) -> list[tuple[str, str | 
         if shapes[leaf] is None:
             continue
         path, _, owner, metadata = _place(model, keys)
-        if isinstance(owner, Varying) and (above := _place(model, keys[:-1])).metadata:
+        if is_varying(owner) and (above := _place(model, keys[:-1])).metadata:
             if above.metadata.get("counts") or above.metadata.get("kind") == "time":
                 raise ModelError(f"{above.path} cannot follow a Schedule. Give it a number, or an array.")
             metadata = above.metadata if metadata.get("of_place") else metadata
@@ -71,19 +71,15 @@ class Place(NamedTuple):
 
 def places(model: Any) -> list[Place]:
     """In the order of the leaves."""
-    return [_place(model, keys) for keys, _ in jax.tree.leaves_with_path(model, is_leaf=_is_varying)]
+    return [_place(model, keys) for keys, _ in jax.tree.leaves_with_path(model, is_leaf=is_varying)]
 
 
 def swapped(model: Tree, nodes: Mapping[str, Any]) -> Tree:
     """A copy with anything at all in some `places`."""
     if not nodes:
         return model
-    structure = jax.tree.structure(model, is_leaf=_is_varying)
+    structure = jax.tree.structure(model, is_leaf=is_varying)
     return jax.tree.unflatten(structure, [nodes.get(place.path, place.node) for place in places(model)])
-
-
-def _is_varying(node: Any) -> bool:
-    return isinstance(node, Varying)
 
 
 def _place(model: Any, keys: Any) -> Place:
@@ -163,6 +159,12 @@ def require_shape(path: str, value: Any, shape: tuple[int, ...]) -> None:
         raise ModelError(
             f"{path} takes {wanted}, but got {got}. A shape cannot change. To try several values, use sweep."
         )
+
+
+def among(path: str, wholes: Collection[str]) -> str | None:
+    """Which of these parameters a path is, or is an element of, or has the scheduled values of."""
+    whole = path.partition("[")[0]
+    return next((each for each in (whole, whole.removesuffix(".values")) if each in wholes), None)
 
 
 def below(paths: Iterable[str], name: str) -> frozenset[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from dnfsim.core import paths
 from dnfsim.core.errors import ModelError
-from dnfsim.core.parameters import Parameter, Tree, Varying, as_array
+from dnfsim.core.parameters import Parameter, Tree, Varying, as_array, is_varying
 
 if TYPE_CHECKING:
     from dnfsim.core.model import Moment
@@ -100,16 +100,11 @@ class Schedule(Varying):
         return tuple(jax.lax.dynamic_slice_in_dim(each, first, _NEAR) for each in (times, values))
 
 
-def is_schedule(node: Any) -> bool:
-    """Whether a node of a model is one."""
-    return isinstance(node, Schedule)
-
-
 def schedules_in(tree: Any) -> dict[str, Schedule]:
     """By the path of the parameter that each stands in for."""
-    if not any(map(is_schedule, jax.tree.leaves(tree, is_leaf=is_schedule))):
+    if not any(map(is_varying, jax.tree.leaves(tree, is_leaf=is_varying))):
         return {}
-    return {place.path: place.node for place in paths.places(tree) if is_schedule(place.node)}
+    return {place.path: place.node for place in paths.places(tree) if is_varying(place.node)}
 
 
 def at_first(tree: Tree) -> Tree:
@@ -120,7 +115,7 @@ def at_first(tree: Tree) -> Tree:
 def at_moment(tree: Tree, now: "Moment") -> Tree:
     """With each schedule at its value now. The module that it belongs to may say how, by `scheduled`."""
     values = {}
-    for place in (place for place in paths.places(tree) if is_schedule(place.node)):
+    for place in (place for place in paths.places(tree) if is_varying(place.node)):
         own = getattr(type(place.owner), "scheduled", None)
         values[place.path] = (
             own(place.owner, place.path.rpartition(".")[2], place.node, now) if own else place.node.at(now)

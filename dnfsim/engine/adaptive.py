@@ -46,8 +46,8 @@ class Adaptive(Stepper):
         call("noise", model, now)  # raises if any part asks for a key
         bounded = current(model, now)[0]
         controller: Any = diffrax.PIDController(rtol=self.rtol, atol=self.atol, norm=_error_of_state)
-        if jumps := [jnp.ravel(times) for times in jump_times(model)]:
-            controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jnp.concatenate(jumps)))
+        if (jumps := jump_times(model)).size:
+            controller = diffrax.ClipStepSizeController(controller, jump_ts=_undifferentiable(jumps))
 
         def moment(time: jax.Array, state: State) -> Moment:
             inside = jnp.minimum(time, end - jnp.finfo(end.dtype).eps * jnp.abs(end))  # a jump at the end is not ours

@@ -6,7 +6,7 @@ of the solver reads the same stage of two earlier steps, so an input that switch
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -44,15 +44,10 @@ class Past(eqx.Module):
     known: jax.Array
 
 
-def is_of_delay(name: str, delays: Collection[str]) -> bool:
-    """Whether a path is that of one of these delays, or of its schedule's values."""
-    return name.partition("[")[0].removesuffix(".values") in delays
-
-
 def longest(model: Model, path: str, values: Mapping[str, Any]) -> list[Any]:
     """All values that a delay may take: its own or its schedule's, and any that stand in for those."""
     own = [(name, entry.value) for name, entry in paths.entries(model).items()]
-    return [v for name, v in (*own, *values.items()) if is_of_delay(name, [path])]
+    return [v for name, v in (*own, *values.items()) if paths.among(name, [path])]
 
 
 def lines_for(model: Model, values: Mapping[str, Any], dt: float, span: float, stages: int) -> tuple[Line, ...]:

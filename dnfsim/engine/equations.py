@@ -35,7 +35,7 @@ def require_flow(model: Any) -> None:
 
 def last_change(model: Flow) -> jax.Array:
     """The time after which no input switches and no schedule moves."""
-    times = jnp.concatenate([jnp.full(1, model.clock()[0], float), *map(jnp.ravel, jump_times(model))])
+    times = jnp.append(jump_times(model), model.clock()[0])
     return jax.lax.stop_gradient(jnp.where(jnp.isfinite(times), times, -jnp.inf).max())
 
 

@@ -31,7 +31,7 @@ def settled(
     """
     frame = equations.frame
     speeds = jnp.maximum(frame.speeds, frame.speeds.max() / 1000)  # a memory may be standing still so far
-    stops = jnp.concatenate([frame.time[None], *map(jnp.ravel, jump_times(equations.model))])
+    stops = jnp.append(jump_times(equations.model), frame.time)
     stops = jnp.where(stops <= frame.time, stops, jnp.inf)
 
     def step(old: _Course) -> _Course:

@@ -13,7 +13,6 @@ from dnfsim.core.checks import check_values
 from dnfsim.core.errors import ModelError
 from dnfsim.core.model import DiscreteModel, Flow, Model
 from dnfsim.engine.backends import Choice, backend_for
-from dnfsim.engine.delays import is_of_delay
 from dnfsim.engine.devices import footprint
 from dnfsim.engine.execute import execute
 from dnfsim.engine.packing import Layout, pack
@@ -60,7 +59,7 @@ class Live:
         others = [f"{name.removesuffix('/activation')}/{other}" for name in lines for other in ("input", "output")]
         self._measured = [*dict.fromkeys([*self.shown, *(name for name in others if name in signals)])]
         delays = model.delays() if isinstance(model, Flow) else {}
-        own = [path for path in self.adjustable() if is_of_delay(path, delays)]
+        own = [path for path in self.adjustable() if paths.among(path, delays)]
         self._longest = {path: max(self.scale(path).high, _DELAY_STEPS * model.clock()[1]) for path in own}
         self._protocol = plan(model, model.clock()[1], measure=self._measured, values=self._longest)
         self._key = as_key(seed)

@@ -44,7 +44,7 @@ class Attractor(Part):
             raise ModelError(f"An Attractor cannot move along {describe(self.space)}. Give it an Axis with positions.")
         names = as_names(self.space)
         self.axes = (Categories("_".join(names), names),) if len(names) > 1 else ()
-        middle = np.reshape([axis.sites[0] + _length(axis) / 2 for axis in self.space], self.shape)
+        middle = np.reshape([axis.sites[0] + axis.length / 2 for axis in self.space], self.shape)
         self.gain, self.position = gain, middle if position is None else position
 
     def ports(self) -> dict[str, Axes]:
@@ -75,14 +75,10 @@ class Attractor(Part):
 
     def confine(self, state: jax.Array) -> jax.Array:
         places = [
-            place - _length(axis) * jnp.floor((place - axis.sites[0]) / _length(axis)) if axis.circular else place
+            place - axis.length * jnp.floor((place - axis.sites[0]) / axis.length) if axis.circular else place
             for axis, place in zip(self.space, state.ravel(), strict=True)
         ]
         return jnp.stack(places).reshape(self.shape)
-
-
-def _length(axis: Axis) -> float:
-    return axis.spacing * (axis.size - (not axis.circular))
 
 
 def _distances(axis: Axis, place: jax.Array) -> jax.Array:
@@ -90,5 +86,5 @@ def _distances(axis: Axis, place: jax.Array) -> jax.Array:
     distances = axis.displacement(place)
     if not axis.circular:
         return distances
-    beyond = jnp.maximum((jnp.abs(distances) - _length(axis) / 2) / axis.spacing + 0.5, 0)
-    return distances - jnp.sign(distances) * _length(axis) * beyond
+    beyond = jnp.maximum((jnp.abs(distances) - axis.length / 2) / axis.spacing + 0.5, 0)
+    return distances - jnp.sign(distances) * axis.length * beyond

@@ -84,7 +84,7 @@ class GaussInput(Input):
             return schedule.at(now)
         if schedule.stepwise:
             return schedule.during(now)
-        lengths = np.squeeze([axis.size * axis.spacing * axis.circular for axis in self._own_axes()])
+        lengths = np.squeeze([axis.length * axis.circular for axis in self._own_axes()])
         if lengths.ndim and schedule.values.shape[1:][-1:] != lengths.shape:  # one number for all axes
             values = jnp.reshape(schedule.values, (len(schedule.values), -1)).repeat(lengths.size, 1)
             schedule = dataclasses.replace(schedule, values=values)

@@ -25,12 +25,10 @@ class OnBranch:
         turns = first.tangent[-1] * second.tangent[-1] < 0
         fewer, more = sorted(int((self.eigenvalues(point).real > 0).sum()) for point in (first, second))
         if is_corner:
-            if turns or fewer < more:
-                is_fold = turns and (more - fewer) % 2
-                _as(
-                    "fold" if is_fold else "hopf" if not turns and self.eigenvalues(second)[fewer].imag else "branch",
-                    first,
-                )
+            if turns:
+                _as("fold" if (more - fewer) % 2 else "branch", first)
+            elif fewer < more:
+                _as("hopf" if self.eigenvalues(second)[fewer].imag else "branch", first)
             return []
         found = [_as("fold", curve.located(first, second, lambda point: point.tangent[-1]))] if turns else []
         if turns and more - fewer == 1:

@@ -20,7 +20,6 @@ from dnfsim.core.following import jump_times
 from dnfsim.core.model import Flow, Model
 from dnfsim.core.schedule import schedules_in
 from dnfsim.engine.backends import is_traced
-from dnfsim.engine.delays import is_of_delay
 from dnfsim.engine.equations import Equations
 from dnfsim.engine.probes import Signals, as_probe, labelled
 from dnfsim.engine.recorders import Recorder
@@ -171,7 +170,7 @@ def _branch(family: Family, place: np.ndarray) -> tuple[Family, list[Point], lis
 def _is_idle(family: Family, points: list[Point], eigenvalues: list[np.ndarray]) -> bool:
     """Whether the parameter has changed nothing, though it is of a kind that could have moved the state."""
     model, (path,) = family.model, family.paths
-    if is_of_delay(path, model.delays()) or paths.resolve(paths.entries(model), path)[0].kind == "time constant":
+    if paths.among(path, model.delays()) or paths.resolve(paths.entries(model), path)[0].kind == "time constant":
         return False
     growth = np.real([own[0] if len(own) else 0 for own in eigenvalues]) / family.frame.speeds.max()
     return max(np.ptp([point.place[:-1] for point in points], 0).max(), np.ptp(growth)) < 1e-12
@@ -179,7 +178,7 @@ def _is_idle(family: Family, points: list[Point], eigenvalues: list[np.ndarray])
 
 def _earlier_times(family: Family) -> list[float]:
     """The last moment of each stretch between the inputs' changes, the latest first."""
-    times = np.unique(np.concatenate([[family.model.clock()[0]], *map(np.ravel, jump_times(family.model))]))
+    times = np.unique(np.append(jump_times(family.model), family.model.clock()[0]))
     times = times[np.isfinite(times)]
     return (times[1:] - 1e-6 * np.diff(times))[::-1][:_MOST_STRETCHES].tolist()
 

@@ -70,10 +70,10 @@ def _libraries() -> Any:
     return threadpoolctl.ThreadpoolController()
 
 
-def require_found(found: Any, settled: Any, speeds: State) -> None:
-    """Raise unless a search found a steady state. `speeds` has the largest residual that was left in each array."""
+def require_found(found: Any, settled: Any, left: State) -> None:
+    """Raise unless a search found a steady state. `left` has the largest residual in each array."""
     if not found:
-        part = max(speeds, key=lambda name: np.nan_to_num(speeds[name], nan=np.inf))
+        part = max(left, key=lambda name: np.nan_to_num(left[name], nan=np.inf))
         cause = "creeps on" if settled else "does not settle"
         raise ModelError(
             f"No steady state was found: {part!r} {cause}. Simulate it to see whether it grows, travels or oscillates. "

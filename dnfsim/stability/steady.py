@@ -60,7 +60,7 @@ class _Faults(NamedTuple):
     settled: jax.Array
     converged: jax.Array
     singular: jax.Array
-    speeds: State
+    residuals: State
 
 
 def steady_state(
@@ -90,7 +90,7 @@ def steady_state(
         return _steady(model, search, degrees, count, True)[0]
     with on_the_host():
         steady, faults = jax.device_get(_steady(model, search, degrees, count, False))
-    require_found(faults.found, faults.settled, faults.speeds)
+    require_found(faults.found, faults.settled, faults.residuals)
     if not faults.converged:
         raise ModelError(UNCONVERGED)
     if faults.singular.any():
