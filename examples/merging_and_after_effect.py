@@ -9,7 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import dnfsim as dnf
-from dnfsim.models.cues.circuit import DURATION, SOUND, VALUE, Knowledge, circuit
+from dnfsim.models.cues.axes import VALUE
+from dnfsim.models.cues.circuit import SOUND, circuit, duration
+from dnfsim.models.cues.classifier import Layer
+from dnfsim.models.cues.knowledge import Knowledge
+from dnfsim.models.cues.shifts import StoredShifts
 from examples.study import effort, run
 
 SHIFT = 1.0
@@ -18,7 +22,8 @@ HEARD = dnf.PeakPosition("normalised", "compensated")
 
 def two_talkers() -> dnf.Network:
     """One cue. The first talker needs a shift of 1 SD, and the second none."""
-    return circuit(Knowledge(np.zeros((1, VALUE.size, 2)), np.array([[SHIFT], [0.0]]), np.ones((1, 2)), np.zeros(2)))
+    shifts, layer = StoredShifts.of(np.array([[SHIFT], [0.0]])), Layer(np.ones((1, 2)), np.zeros((1, 2)), np.zeros(2))
+    return circuit(Knowledge(np.zeros((1, VALUE.size, 3, 1)), np.ones(1), [shifts], layer))
 
 
 def merging(points: int) -> pd.Series:
@@ -39,7 +44,7 @@ def after_effect(points: int) -> pd.DataFrame:
     phases = [
         dnf.Phase(200, {"told.values": [1, -1], "sound.amplitude": SOUND}),
         dnf.Phase("gap", {"told.values": [-1, -1], "sound.amplitude": 0}),
-        dnf.Phase(DURATION, {"told.values": [-1, 1], "sound.amplitude": SOUND}, measure={"error": HEARD}),
+        dnf.Phase(duration(False), {"told.values": [-1, 1], "sound.amplitude": SOUND}, measure={"error": HEARD}),
     ]
     gaps, strengths = {"gap": 200 // (points - 1) * np.arange(points)}, {"lingering.strength": [0, 2, 4]}
     table = dnf.run_experiment(model, dnf.Experiment(phases, gaps, participants=3, individual=strengths, keep=()))

@@ -1,6 +1,5 @@
 """`dnfsim demo`: the cue-compensation model on Peterson & Barney's vowels, swept and fitted."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,8 @@ from dnfsim.models.cues.tokens import Tokens
 from dnfsim.plot.cues import circuit_figure, cue_space
 
 _CREDIT = "Vowels measured by Peterson & Barney (1952): first repetition for training, second for testing."
-_IDENTIFY: tuple[Identify, ...] = ("given", "block", "running")
+_IDENTIFY: tuple[Identify, ...] = ("block", "running", "given")
+_WORDS = {"none": "none", "given": "talker given", "block": "default", "running": "speech so far"}
 _GRID = {"transform.resting_level": np.linspace(-18, -4, 8), "transform.kernel.excitation": np.linspace(0, 21, 8)}
 _POOR_START = {"transform.resting_level": -5.0, "transform.beta": 0.7, "normalised.resting_level": -1.5}
 _BOUNDS = {"transform.resting_level": (-16, -4), "transform.beta": (0.5, 4), "normalised.resting_level": (-12, -1)}
@@ -62,12 +62,12 @@ def run_demo(out: Path, seed: int, backend: Choice) -> Report:
     click.echo("Fitting three field parameters from a poor start", err=True)
     mistuned = listener.set(_POOR_START)
     fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=100, backend=backend)
-    tuned = dataclasses.replace(listener, network=fitted.model)
+    tuned = listener.set(fitted.estimates)
     before, after = (model.hear(test, identify="given", backend=backend).accuracy for model in (mistuned, tuned))
 
     figures = {
         "fields.png": circuit_figure(listener, test[-1], "F2"),
-        "vowel_space.png": _vowel_spaces(listener, test, heard["none"], heard["given"]),
+        "vowel_space.png": _vowel_spaces({_WORDS[way]: heard[way] for way in ("none", "block", "given")}),
         "sweep.png": _sweep_figure(swept),
         "loss.png": _loss_figure(fitted),
     }
@@ -109,21 +109,20 @@ def _split(cues: tuple[str, ...]) -> tuple[Tokens, Tokens]:
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    words = {"none": "none", "given": "talker given", "block": "from the block", "running": "block so far"}
     table = pd.DataFrame(rows)
     table["cues"] = table["cues"].str.join(" ")
     table["talker_identification"] = table["talker_identification"].where(table["talker"].isin(["block", "running"]))
-    table["talker"] = table["talker"].map(words)
+    table["talker"] = table["talker"].map(_WORDS)
     table.columns = pd.Index(["log cues", "compensation", "accuracy", "probabilistic", "exact shift", "talker right"])
     return table.to_string(index=False, float_format="{:.3f}".format, na_rep="")
 
 
-def _vowel_spaces(listener: Listener, test: Tokens, before: Categorisation, after: Categorisation) -> Figure:
-    figure, axes = plt.subplots(1, 2, figsize=(10, 4.6), sharex=True, sharey=True, layout="constrained")
-    for ax, responses, title in zip(axes, (before, after), ("Without", "With"), strict=True):
-        f1, f2 = np.exp(responses.compensated * listener.scale + listener.centre).T
-        cue_space(f2, f1, test.categories, ax)
-        ax.set(title=f"{title} compensation: {responses.accuracy:.1%} right", xlabel="F2 (Hz)", xscale="log")
+def _vowel_spaces(heard: dict[str, Categorisation]) -> Figure:
+    figure, axes = plt.subplots(1, len(heard), figsize=(13, 4.6), sharex=True, sharey=True, layout="constrained")
+    for ax, (title, responses) in zip(axes, heard.items(), strict=True):
+        f1, f2 = responses.cues_by_stage()["compensated"].T
+        cue_space(f2, f1, responses.tokens.categories, ax)
+        ax.set(title=f"Compensation: {title}. {responses.accuracy:.1%} right", xlabel="F2 (Hz)", xscale="log")
     axes[0].set(ylabel="F1 (Hz)", yscale="log", xlim=(3900, 500), ylim=(1400, 180))
     for axis, ticks in ((axes[0].xaxis, [600, 1000, 2000, 3000]), (axes[0].yaxis, [200, 300, 500, 800, 1200])):
         axis.set_ticks(ticks, labels=map(str, ticks))

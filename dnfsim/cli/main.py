@@ -48,6 +48,7 @@ def demo(**options: Any) -> Report:
 
 _distributed = click.option("--distributed", is_flag=True, help="Share the work among the tasks of srun or mpirun.")
 _set = click.option("--set", "settings", multiple=True, metavar="PATH=VALUE", help="Change a parameter first.")
+_written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
@@ -59,7 +60,9 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 @click.argument("table", type=click.Path(exists=True, dir_okay=False))
 @click.option("--category", required=True, metavar="COL", help="The column of categories.")
 @click.option("--talker", required=True, metavar="COL", help="The column of talkers.")
+@click.option("--group", metavar="COL", help="Compensate for groups, such as gender, in place of talkers.")
 @click.option("--context", metavar="COL", help="A second context to compensate for, such as the next vowel.")
+@click.option("--listeners", metavar="COL", help="Listeners' accuracy on each token, to compare the model with.")
 @click.option(
     "--cues", multiple=True, metavar="A,B", help="The columns of cues; by default every other numeric column."
 )
@@ -69,17 +72,29 @@ def _choice(name: str, choices: list[str], text: str) -> Callable[[Any], Any]:
     "--test-where", multiple=True, metavar="COL=VALUE", help="The test tokens; by default a stratified random third."
 )
 @_choice("--compensate", ["talker", "none"], "Whether to shift each cue for its talker.")
-@_choice("--identify", ["block", "running", "given"], "Identify the talker from the block, the block so far, or not.")
+@click.option("--uncompensated", multiple=True, metavar="A,B", help="Cues to leave as they are.")
+@_choice(
+    "--identify", ["block", "running", "given"], "Hear who talks from the speech around a token, or before it; or not."
+)
+@click.option("--block", metavar="COL", help="Hear the test tokens with one value of COL together, and as one voice.")
+@_choice("--rule", ["residual", "paper"], "With paper, a shift moves a talker's mean, and one talker wins.")
 @_choice(
     "--memory", ["preloaded", "online"], "Work out the talkers' memories and shifts, or learn them token by token."
 )
-@click.option("--baselines", is_flag=True, help="Also score C-CuRE and an exemplar model.")
+@click.option(
+    "--noise", type=click.FloatRange(0), default=0.0, metavar="Q", help="The strength of noise in the fields."
+)
+@click.option("--baselines", is_flag=True, help="Also score C-CuRE, a single layer and an exemplar model.")
+@_written("--out", metavar="FILE.csv", help="Write a row for each test token.")
+@_written("--plot", metavar="FILE.png", help="Draw one cue of two categories, before and after compensation.")
+@click.option("--show", metavar="CUE:A,B", help="What --plot draws; by default the two most often confused.")
 @_set
 @_backend
 def cues(**options: Any) -> Report:
     """Categorise the tokens of TABLE through the cue-compensation model.
 
-    TABLE has a row for each token. A block is one talker's test tokens, in the order of the file.
+    TABLE has a row for each token. The test tokens are heard in the order of the file, and the model finds out from
+    their sound where the talker changes.
 
     \b
     Example:
@@ -118,7 +133,6 @@ def _model(command: Any) -> Any:
 _steps = click.option("--steps", type=click.IntRange(0), required=True, metavar="N", help="How many steps to take.")
 _dt = click.option("--dt", type=float, help="The step; by default 1, or a cosivina file's.")
 _out = functools.partial(click.option, "--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
-_written = functools.partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 @main.command()

@@ -116,6 +116,19 @@ SOURCES = {
         lambda path: pd.read_csv(path, dtype={"Talker": str}, keep_default_na=False),
         "load ChodroffWilson2018.RData in R, and write it with write.csv(row.names = FALSE)",
     ),
+    "swedish_fricatives": Source(
+        "mwlodarczak/swedish_fricatives/954e1af9fbe16e0eab33958e018fa3a0eec2854e/data/static",
+        {"tokens.csv": None},
+        pd.read_csv,
+        "join the files, and keep the middle window (time 7) of f, s, sj and tj, with the columns speaker, fricative, "
+        "vowel, duration, fric_intensity, M1 to M4 and peak",
+    ),
+    "idahoans": Source(
+        "JoeyStanley/joeysvowels/c560e52d58ddb789e329c6ed68b50723b2123a5d/data",
+        {"idahoans.csv": None},
+        lambda path: pd.read_csv(path, dtype={"speaker": str}),
+        "load idahoans.rda in R, and write it with write.csv(row.names = FALSE)",
+    ),
     "ganong": Source(
         "maglab-uconn/lcfc/0a6df69fb2436b7e606545019fffcf56d0261517/analysis/pilot_context_pairs",
         {"luthra2021_context_pilot.csv": None},

@@ -19,6 +19,7 @@ from dnfsim.fields.memory import HebbianMemory
 from dnfsim.formats.cosivina.architecture import Architecture
 from dnfsim.formats.cosivina.conversion import ElementPart
 from dnfsim.formats.cosivina.reader import CLASSES
+from dnfsim.models.cues.recent import RecentSpeech
 from dnfsim.models.letters.display import Display
 from dnfsim.models.speech.cpc import Layer
 from dnfsim.models.trace import weights
@@ -40,7 +41,7 @@ _TRACE_WEIGHTS = (
 )
 _COSIVINA: list[type] = [Architecture, ElementPart, *CLASSES.values()]
 OURS: dict[str, type] = {f"dnfsim.{name}": getattr(dnfsim, name) for name in _PUBLIC.split()}
-OURS |= {"dnfsim.Display": Display, "cpc.Layer": Layer}
+OURS |= {"dnfsim.Display": Display, "cpc.Layer": Layer, "cues.RecentSpeech": RecentSpeech}
 OURS |= {"trace.Modality": Modality, "trace.Readout": Readout, "trace.Speech": Speech}
 OURS |= {f"trace.{name}": getattr(weights, name) for name in _TRACE_WEIGHTS.split()}
 OURS |= {f"cosivina.{kind.__name__}": kind for kind in _COSIVINA}

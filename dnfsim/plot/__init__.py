@@ -1,6 +1,7 @@
 """Figures, from labelled results: see `to_xarray`."""
 
 from dnfsim.plot.branches import bifurcations
+from dnfsim.plot.cues import cue_histograms
 from dnfsim.plot.diagram import architecture
 from dnfsim.plot.fields import activation_map, animation, profile, snapshot
 from dnfsim.plot.fits import fit_check, loss_curve, recovery
@@ -12,6 +13,7 @@ __all__ = [
     "animation",
     "architecture",
     "bifurcations",
+    "cue_histograms",
     "fit_check",
     "loss_curve",
     "profile",

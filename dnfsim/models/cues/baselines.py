@@ -6,7 +6,9 @@ import scipy
 
 from dnfsim.analysis.linear import Decoder
 from dnfsim.core.errors import DataError
-from dnfsim.models.cues import preloading
+from dnfsim.models.cues import shifts
+from dnfsim.models.cues.classifier import log_shares, train_layer
+from dnfsim.models.cues.scores import Scores
 from dnfsim.models.cues.tokens import Tokens
 
 _PENALTY = 0.01
@@ -14,44 +16,56 @@ _SENSITIVITIES = 2.0 ** np.arange(-1, 6.5, 0.5)
 _ROWS = 256
 
 
-def cue_baselines(train: Tokens, test: Tokens) -> pd.DataFrame:
-    """`accuracy` and `accuracy_probabilistic` on the test tokens, for three models of the training tokens.
+def cue_baselines(train: Tokens, test: Tokens, rule: shifts.Rule = "residual") -> pd.DataFrame:
+    """`accuracy` and `accuracy_probabilistic` on the test tokens, and any RMSE to listeners, for models with no fields.
 
     - `raw cues`: logistic regression.
     - `C-CuRE` (McMurray & Jongman 2011): the same on what is left of each cue after regressing it on the talker
       and any second context. It is told both.
-    - `exemplars`: every training token votes with `exp(-c distance)`, on raw cues in standard deviations (Nosofsky
+    - `single layer`: the circuit's sigmoid units alone (Apfelbaum & McMurray 2015).
+    - `exemplars`: every training token votes with `exp(-c distance)`, on cues in standard deviations (Nosofsky
       1986). `c` is the one that best predicts up to 1,000 training tokens from the others.
+    - The last two again, `compensated` by a `Listener`'s `rule`, with talker and context given.
     """
-    centre, spread = np.nanmean(train.values, 0), np.nanstd(train.values, 0)
-    known, heard = ((each.values - centre) / np.where(spread > 0, spread, 1.0) for each in (train, test))
-    categories, names = pd.factorize(pd.Index(train.categories))
     if train.cues != test.cues or (train.contexts is None) != (test.contexts is None):
         raise DataError("The training and test tokens need the same cues, and a second context in both or neither.")
-    factors = [(train.talkers, test.talkers)]
-    if train.contexts is not None and test.contexts is not None:
-        factors.append((train.contexts, test.contexts))
-    levels = [pd.Index(own).unique() for own, _ in factors]
-    numbers = [[level.get_indexer(pd.Index(own)) for own in pair] for level, pair in zip(levels, factors, strict=True)]
-    shifts = preloading.shifts(known, numbers[0][0], numbers[1][0] if len(numbers) > 1 else None)
-    # An unknown talker or context has the number -1, and so takes an added row of zeros.
-    moves = [sum(np.pad(s, [(0, 1), (0, 0)])[n[i]] for s, n in zip(shifts, numbers, strict=True)) for i in (0, 1)]
+    centre, scale = train.centre_and_scale()
+    known, heard = ((each.values - centre) / scale for each in (train, test))
+    categories, names = pd.factorize(pd.Index(train.categories))
+    pairs = (train.talkers, test.talkers), (train.contexts, test.contexts)
+    labels = [(first, second) for first, second in pairs if first is not None and second is not None]
+    factors, levels = zip(*(pd.factorize(pd.Index(own)) for own, _ in labels), strict=True)
+    asked = [level.get_indexer(pd.Index(own)) for level, (_, own) in zip(levels, labels, strict=True)]
+
+    def compensated(by: shifts.Rule) -> tuple[np.ndarray, np.ndarray]:
+        found, influence = shifts.estimate(known, categories, factors, by)
+        # An unknown talker or context has the number -1, and so takes an added row of zeros.
+        own, others = (
+            sum(np.pad(each, [(0, 1), (0, 0)])[rows] for each, rows in zip(found, numbers, strict=True))
+            for numbers in (factors, asked)
+        )
+        return known + shifts.left_out(known, np.asarray(own), categories, influence), heard + others
 
     def regression(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        decoder = Decoder.train(np.nan_to_num(first), categories, penalty=_PENALTY, steps=1000)
-        return np.exp(decoder.log_probabilities(np.nan_to_num(second)))
+        return np.exp(Decoder.train(first, categories, penalty=_PENALTY, steps=1000).log_probabilities(second))
 
-    probabilities = {
-        "raw cues": regression(known, heard),
-        "C-CuRE": regression(known + moves[0], heard + moves[1]),
-        "exemplars": _exemplars(np.nan_to_num(known), categories, np.nan_to_num(heard)),
+    def layer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.exp(log_shares(train_layer(first, 0 * first, categories, len(names))(second, 0 * second)))
+
+    def exemplars(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return _exemplars(first, categories, second)
+
+    raw, shifted = (known, heard), compensated(rule)
+    models = {
+        "raw cues": (regression, raw),
+        "C-CuRE": (regression, compensated("paper")),
+        "single layer": (layer, raw),
+        "single layer, compensated": (layer, shifted),
+        "exemplars": (exemplars, raw),
+        "exemplars, compensated": (exemplars, shifted),
     }
-    right = names.get_indexer(pd.Index(test.categories))[:, None] == np.arange(len(names))
-    scores = {
-        name: (right[np.arange(len(p)), p.argmax(1)].mean(), p[right].sum() / len(p))
-        for name, p in probabilities.items()
-    }
-    return pd.DataFrame(scores, ["accuracy", "accuracy_probabilistic"]).T
+    scores = {name: Scores(test, names, model(*map(np.nan_to_num, cues))) for name, (model, cues) in models.items()}
+    return pd.DataFrame({name: each.summary() for name, each in scores.items()}).T
 
 
 def _exemplars(known: np.ndarray, categories: np.ndarray, heard: np.ndarray) -> np.ndarray:

@@ -6,71 +6,42 @@ Every field has a `cue` axis along which nothing interacts: that is the circuit'
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from dnfsim.analysis.place_to_rate import PlaceToRate
+from dnfsim.analysis.place_to_rate import PlaceToRate, RateToPlace
 from dnfsim.core.axes import Axis
 from dnfsim.core.connection import Connection, Weights
 from dnfsim.core.network import Network
 from dnfsim.core.part import Part
 from dnfsim.fields.field import Field, Node
-from dnfsim.fields.inputs import ArrayInput, GaussInput
-from dnfsim.fields.kernels import GaussKernel, GlobalKernel, MexicanHat
-from dnfsim.fields.memory import HebbianMemory, MemoryTrace
+from dnfsim.fields.inputs import ArrayInput, Boost, GaussInput
+from dnfsim.fields.kernels import GaussKernel, MexicanHat
+from dnfsim.fields.memory import HebbianMemory
+from dnfsim.fields.noise import Noise
 from dnfsim.fields.transform import TransformField
-
-REACH = 4.0
-"""How far a cue or a shift may lie from 0, in standard deviations, with its whole peak inside the field."""
-
-VALUE = Axis("value", 101, bounds=(-5, 5), unit="SD")
-HEARD = Axis("heard", 41, bounds=(-5, 5), unit="SD")  # coarser, because the transform has the square of it
-SHIFT = Axis("shift", 41, bounds=(-5, 5), unit="SD")
-CONTEXT_SHIFT = dataclasses.replace(SHIFT, name="context shift")
-COMPENSATED = Axis("compensated", 81, bounds=(-10, 10), unit="SD")
-
-DURATION = 40
-"""The steps that one token takes."""
-CONTEXT_DELAY = 20
-"""How many more it takes with a second context."""
+from dnfsim.models.cues.axes import COMPENSATED, CONTEXT_SHIFT, HEARD, REACH, SHIFT, SHIFT_WIDTH, VALUE, bumps
+from dnfsim.models.cues.classifier import Layer
+from dnfsim.models.cues.knowledge import Knowledge
+from dnfsim.models.cues.recent import HABIT, RecentSpeech
+from dnfsim.models.cues.shifts import StoredShifts
 
 SOUND = 6.0
 """The amplitude of a cue that is present."""
 
-TRACE_WIDTH = 0.15
-"""The width of one token's trace in long-term memory."""
+PEAK_MASS = 4.7
+"""The summed output of a peak in working memory."""
 
-WEAKEST_MATCH = 0.5
-"""The cosine between recent speech and a talker's memory below which that talker's node stays off."""
-
-_MATCH_GAIN = 1000.0  # so high that close matches, too, are decided within a few steps
-SHIFT_WIDTH = 0.6
+_NOISE_WIDTH = 0.3
+_TOLD_GAIN = 1e4  # outweighs any evidence
+_STEEP = 1e3
 
 
-@dataclasses.dataclass(frozen=True)
-class Knowledge:
-    """What the circuit has learned, with cues in standard deviations.
-
-    Attributes:
-        traces: How often each talker has used each value, by cue, site of `VALUE` and talker.
-        shifts: What to add to each cue of each talker, by talker and cue.
-        weights: From compensated cues to categories.
-        biases: Of the categories.
-        context_shifts: What to add in each second context, by context and cue; `None` if there is none.
-    """
-
-    traces: np.ndarray
-    shifts: np.ndarray
-    weights: np.ndarray
-    biases: np.ndarray
-    context_shifts: np.ndarray | None = None
-
-
-def bumps(axis: Axis, positions: np.ndarray, width: float) -> np.ndarray:
-    """A Gaussian of height 1 at each position, with the sites as a new last dimension."""
-    return np.exp(-0.5 * ((axis.sites - positions[..., None]) / width) ** 2)
+def duration(with_context: bool) -> int:
+    """The steps that one token takes."""
+    return 60 if with_context else 40
 
 
 def sound(values: np.ndarray) -> dict[str, np.ndarray]:
@@ -81,35 +52,51 @@ def sound(values: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def cue_value(rate: Any, total: Any) -> Any:
-    """The compensated cue that a rate unit stands for: it fires at 1.5 for 0, and rises by 1 across its field."""
-    return (rate - 1.5 * total) * float(np.ptp(COMPENSATED.sites))
+def cue_value(rate: Any, total: Any, axis: Axis = COMPENSATED) -> Any:
+    """The place that a rate unit stands for: it fires at 1.5 for 0, and rises by 1 across its field."""
+    return (rate - 1.5 * total) * float(np.ptp(axis.sites))
 
 
 Subcircuit = tuple[Mapping[str, Part], dict[str, Connection]]
 
 
-def circuit(knowledge: Knowledge) -> Network:
+def circuit(knowledge: Knowledge, noise: float = 0.0) -> Network:
     """All eight stages, listening to silence. A token is a value of `sound.position` and `sound.amplitude`."""
     talkers, cues = knowledge.shifts.shape
-    cue, talker = Axis("cue", cues), Axis("talker", talkers)
-    contexts = knowledge.context_shifts
+    cue, talker, contexts = Axis("cue", cues), Axis("talker", talkers), knowledge.stored[1:]
     return joined(
         perception(cue),
         _identification(cue, talker, knowledge),
-        _adjustment(cue, talker, knowledge),
-        *([] if contexts is None else [_second_context(cue, contexts)]),
-        compensation(cue, "adjustment" if contexts is None else "total adjustment"),
-        _categorisation(cue, knowledge),
+        *_adjustment(cue, talker, knowledge.stored[0]),
+        *(_second_context(cue, contexts[0]) if contexts else ()),
+        compensation(cue, "total adjustment" if contexts else "adjustment"),
+        *_categorisation(cue, knowledge),
+        noise=noise,
     )
 
 
-def joined(*stages: Subcircuit) -> Network:
-    """One network of several stages."""
+def joined(*stages: Subcircuit, noise: float = 0.0) -> Network:
+    """One network of several stages. Any noise goes into each field over a cue's values."""
+
+    def noisy(part: Part) -> Part:
+        if not noise or not isinstance(part, Field) or part.axes[0].name != "cue":
+            return part
+        return dataclasses.replace(part, noise=Noise(noise, _NOISE_WIDTH, tuple(axis.name for axis in part.axes[1:])))
+
     return Network(
-        [pair for parts, _ in stages for pair in parts.items()],
+        [(name, noisy(part)) for parts, _ in stages for name, part in parts.items()],
         [pair for _, connections in stages for pair in connections.items()],
     )
+
+
+def only(network: Network, names: Collection[str]) -> Network:
+    """Some of a network's parts, with the connections among them."""
+    connections = {
+        name: each
+        for name, each in network.connections.items()
+        if all(end.partition("/")[0] in names for end in (*each.signals, each.port))
+    }
+    return Network({name: part for name, part in network.parts.items() if name in names}, connections)
 
 
 def ridge_field(cue: Axis, axis: Axis) -> Field:
@@ -150,8 +137,22 @@ def link(source: str, target: str, strength: float = 1.0, **options: Any) -> dic
     return {f"{source} to {target}".replace("/", " "): Connection(source, target, strength, **options)}
 
 
+def centre(
+    source: str, field: str, cue: Axis, axis: Axis, gain: float = 1.0, zero: Any = 0.0, limit: Any = REACH
+) -> Subcircuit:
+    """A field with its peak at the centre of mass of a pattern, which may have several humps, less `zero`."""
+    rate, place = f"{source} rate", f"{source} centre"
+    parts = {
+        rate: PlaceToRate((cue, COMPENSATED)),
+        place: RateToPlace((cue, axis), np.subtract.outer(COMPENSATED.sites[[0, -1]], zero), SHIFT_WIDTH, limit),
+        field: ridge_field(cue, axis),
+    }
+    reading = link(source, rate, gain) | link(rate, place) | link(f"{rate}/total", f"{place}/total")
+    return parts, reading | link(place, field, 7.0)
+
+
 def perception(cue: Axis) -> Subcircuit:
-    """Stages 1 to 3: input, attention and working memory, with the trace of the block so far."""
+    """Stages 1 to 3: input, attention and working memory."""
     axes, silence = (cue, VALUE), np.zeros(cue.size)
     parts = {
         "sound": GaussInput(axes, position=silence, width=0.3, amplitude=silence, over=("value",)),
@@ -162,73 +163,74 @@ def perception(cue: Axis) -> Subcircuit:
         "working memory": Field(
             axes, tau=3.0, resting_level=-4.0, beta=2.0, kernel=MexicanHat(24.0, 0.12, 24.0, 0.3, over=("value",))
         ),
-        "recent": MemoryTrace(axes, tau_build=2e4, tau_decay=2e4),
     }
     return parts, (
         link("sound", "input")
         | link("input", "attention", 6.5, kernel=GaussKernel(0.2, over=("value",)))
         | link("input", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
         | link("attention", "working memory", 2.5, kernel=GaussKernel(0.2, over=("value",)))
-        | link("working memory", "recent")
     )
 
 
 def _identification(cue: Axis, talker: Axis, knowledge: Knowledge) -> Subcircuit:
-    """Stages 4 and 5: long-term memory for each talker, and nodes that compete on its sums."""
+    """Stages 4 and 5: long-term memory for each voice, and nodes that share one unit of output by its matches."""
+    voices = Axis("voice", talker.size + 1), Axis("kind", len(knowledge.frequencies))
+    end, paper = duration(bool(knowledge.stored[1:])), knowledge.one_winner
     parts = {
-        "long-term memory": HebbianMemory(
-            (cue, VALUE), talker, weights=knowledge.traces, learning_rate=None, normalise=True
-        ),
+        "long-term memory": HebbianMemory((cue, VALUE), voices, weights=knowledge.memory, learning_rate=None),
+        "recent": RecentSpeech((HABIT, *voices), knowledge.frequencies, **({"trust": 1.0} if paper else {})),
+        "token ends": Boost(onset=end - 1, offset=end),
         "told": ArrayInput((talker,), np.zeros(talker.size)),
         "talkers": Field(
-            (talker,),
-            tau=2.0,
-            resting_level=-_MATCH_GAIN * WEAKEST_MATCH,
-            output_function="competitive",
-            kernel=GlobalKernel(excitation=50.0),
+            (talker,), tau=2.0, resting_level=0.0, beta=_STEEP if paper else 1.0, output_function="competitive"
         ),
     }
     return parts, (
-        link("recent", "long-term memory")
-        | link("long-term memory", "talkers", _MATCH_GAIN)
-        | link("told", "talkers", _MATCH_GAIN)
+        link("working memory", "long-term memory", 1 / PEAK_MASS)
+        | link("long-term memory", "recent")
+        | link("token ends", "recent/gate")
+        | link("recent", "talkers")
+        | link("told", "talkers", _TOLD_GAIN)
     )
 
 
-def _adjustment(cue: Axis, talker: Axis, knowledge: Knowledge) -> Subcircuit:
-    """The rest of stage 5: the winner recalls its shifts, and suppresses a default peak at 0."""
-    stored = bumps(SHIFT, knowledge.shifts, SHIFT_WIDTH)
+def _remainder() -> Node:
+    """A node whose output is what its inhibition leaves of 1."""
+    return Node(tau=2.0, resting_level=1.0, output_function="rectified")
+
+
+def _adjustment(cue: Axis, talker: Axis, stored: StoredShifts) -> list[Subcircuit]:
+    """The rest of stage 5: the talkers recall their shifts, and what they leave of the output recalls a shift of 0."""
     parts = {
-        "stored shifts": HebbianMemory(talker, (cue, SHIFT), weights=stored, learning_rate=None, rule="outstar"),
-        "no winner": Node(tau=2.0, resting_level=5.0),
-        "default": GaussInput((SHIFT,), position=0.0, width=SHIFT_WIDTH),
-        "adjustment": ridge_field(cue, SHIFT),
+        "stored shifts": HebbianMemory(talker, (cue, COMPENSATED), weights=stored.weights, learning_rate=None),
+        "no winner": _remainder(),
+        "default": ArrayInput((cue, COMPENSATED), stored.neutral),
     }
-    return parts, (
+    connections = (
         link("talkers", "stored shifts")
-        | link("talkers", "no winner", -10.0)
-        | link("stored shifts", "adjustment", 7.0)
-        | link("default", "adjustment", 7.0, gate="no winner")
+        | link("talkers", "no winner", -1.0)
+        | link("default", "stored shifts rate", gate="no winner")
     )
+    return [(parts, connections), centre("stored shifts", "adjustment", cue, SHIFT, 1.0, stored.zero, stored.limit)]
 
 
-def _second_context(cue: Axis, shifts: np.ndarray) -> Subcircuit:
+def _second_context(cue: Axis, stored: StoredShifts) -> list[Subcircuit]:
     """A second transform field adds the context's shift to the talker's. The last context stands for unknown ones."""
-    context = Axis("context", len(shifts) + 1)
-    stored = bumps(CONTEXT_SHIFT, np.vstack([shifts, np.zeros(cue.size)]), SHIFT_WIDTH)
-    parts, connections = transformation(("context transform", "total adjustment"), cue, (SHIFT, CONTEXT_SHIFT), SHIFT)
-    return {
+    context, weights = Axis("context", len(stored.weights) + 1), np.stack([*stored.weights, stored.neutral])
+    parts = {
         "context": ArrayInput((context,), np.eye(context.size)[-1]),
-        "context shifts": HebbianMemory(context, (cue, CONTEXT_SHIFT), weights=stored, learning_rate=None),
-        "context adjustment": ridge_field(cue, CONTEXT_SHIFT),
-        **parts,
-    }, (
+        "context shifts": HebbianMemory(context, (cue, COMPENSATED), weights=weights, learning_rate=None),
+    }
+    connections = (
         link("context", "context shifts")
-        | link("context shifts", "context adjustment", 7.0)
         | ridge("adjustment", "context transform", SHIFT, strong=True)
         | ridge("context adjustment", "context transform", CONTEXT_SHIFT)
-        | connections
     )
+    return [
+        (parts, connections),
+        centre("context shifts", "context adjustment", cue, CONTEXT_SHIFT, 1.0, stored.zero, stored.limit),
+        transformation(("context transform", "total adjustment"), cue, (SHIFT, CONTEXT_SHIFT), SHIFT),
+    ]
 
 
 def compensation(cue: Axis, adjustment: str) -> Subcircuit:
@@ -237,17 +239,24 @@ def compensation(cue: Axis, adjustment: str) -> Subcircuit:
     return parts, heard_ridge("transform") | ridge(adjustment, "transform", SHIFT) | connections
 
 
-def _categorisation(cue: Axis, knowledge: Knowledge) -> Subcircuit:
-    """Stages 7 and 8: a rate unit for each cue, and one layer of sigmoid units for the categories."""
-    category = Axis("category", len(knowledge.biases))
-    parts = {
-        "rate": PlaceToRate((cue, COMPENSATED)),
-        "categories": Field((category,), tau=1.0, resting_level=knowledge.biases, beta=1.0),
-    }
-    # The two connections add up to the weights times `cue_value`. So a missing cue, with no rate and no
-    # total, favours no category.
-    return parts, (
-        link("normalised", "rate")
-        | link("rate", "categories", cue_value(1.0, 0.0), weights=knowledge.weights)
-        | link("rate/total", "categories", cue_value(0.0, 1.0), weights=knowledge.weights)
-    )
+def _categorisation(cue: Axis, knowledge: Knowledge) -> list[Subcircuit]:
+    """Stages 7 and 8: rate units for each cue, and one layer of sigmoid units for the categories."""
+    units = {"rate": PlaceToRate((cue, COMPENSATED)), "adjustment rate": PlaceToRate((cue, SHIFT))}
+    stages: list[Subcircuit] = [
+        (units, link("normalised", "rate") | link("adjustment", "adjustment rate")),
+        _layer("categories", knowledge.layer),
+    ]
+    if knowledge.correction is not None:
+        doubting = link("talkers", "doubt", -1.0, gate="talkers") | link("correction/state", "categories", gate="doubt")
+        stages += [_layer("correction", knowledge.correction), ({"doubt": _remainder()}, doubting)]
+    return stages
+
+
+def _layer(name: str, layer: Layer) -> Subcircuit:
+    """A unit's two connections add up to its weights times `cue_value`. So a missing cue favours no category."""
+    connections: dict[str, Connection] = {}
+    for unit, axis, weights in (("rate", COMPENSATED, layer.weights), ("adjustment rate", SHIFT, layer.shift_weights)):
+        connections |= link(unit, name, cue_value(1.0, 0.0, axis), weights=weights)
+        connections |= link(f"{unit}/total", name, cue_value(0.0, 1.0, axis), weights=weights)
+    category = Axis("category", len(layer.biases))
+    return {name: Field((category,), tau=1.0, resting_level=layer.biases, beta=1.0)}, connections

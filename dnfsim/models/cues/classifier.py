@@ -1,52 +1,69 @@
-"""The output layer by itself: one sigmoid unit for each category, trained on cue values."""
+"""The output layer by itself: one sigmoid unit for each category, which reads the cues and their shifts."""
 
+import dataclasses
 from typing import Any
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
+import scipy
 
-from dnfsim.core.projection import FULL_PRECISION
-from dnfsim.engine.backends import Choice
-from dnfsim.fitting.fit import fit
-
-_WEIGHT_DECAY = 0.01  # keeps the weights finite where categories can be told apart perfectly
+_DECAY = 0.001  # times the number of cues, since each of many needs a smaller weight
+_SHIFT_DECAY = 0.3  # stronger, since there are only as many different shifts as talkers
+_DEPTH = 10.0
 
 
-def log_shares(activations: Any) -> jax.Array:
+def log_shares(activations: np.ndarray) -> np.ndarray:
     """The logarithm of each unit's share of the layer's output."""
-    return jax.nn.log_softmax(jax.nn.log_sigmoid(activations))
+    return scipy.special.log_softmax(scipy.special.log_expit(activations), axis=-1)
 
 
-class _CrossEntropy(eqx.Module):
-    """The mean negative log share of the right category, with weight decay."""
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    """Weights by cue and category, from the compensated cues and from their shifts, and a bias for each category."""
 
-    whitened: Any
-    whitening: Any
-    categories: Any
+    weights: np.ndarray
+    shift_weights: np.ndarray
+    biases: np.ndarray
 
-    def __call__(self, layer: dict[str, jax.Array]) -> jax.Array:
-        activations = jnp.matmul(self.whitened, layer["weights"], precision=FULL_PRECISION) + layer["biases"][None]
-        right = jnp.take_along_axis(log_shares(activations), self.categories[:, None], axis=1)
-        weights = jnp.matmul(self.whitening, layer["weights"], precision=FULL_PRECISION)
-        return (_WEIGHT_DECAY / 2 * (weights**2).sum() - right.sum()) / len(right)
+    def __call__(self, compensated: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """The activations. A missing cue favours no category."""
+        return np.nan_to_num(compensated) @ self.weights + shifts @ self.shift_weights + self.biases
+
+    def __sub__(self, other: "Layer") -> "Layer":
+        return Layer(*(a - b for a, b in zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)))
 
 
 def train_layer(
-    values: np.ndarray, categories: np.ndarray, backend: Choice, progress: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Weights, by cue and category, and biases. A missing cue is 0, and categories are numbered from 0.
+    compensated: np.ndarray,
+    shifts: np.ndarray,
+    categories: np.ndarray,
+    count: int,
+    gains: Any = 1.0,
+    beside: Any = 0.0,
+    copies: int = 1,
+) -> Layer:
+    """The layer for `count` categories, whose activations are multiplied by `gains` and added to those `beside` it.
 
-    The loss rewards the right unit's share of the output, not each unit's own error: a unit trained by
-    itself cannot pick out a category that lies between others, as a central vowel does.
+    The loss rewards the right unit's share of the output, not each unit's own error: a unit trained by itself cannot
+    pick out a category that lies between others, as a central vowel does. The biases keep all units far down
+    their lower tails, where their shares are a softmax. Each token has `copies` rows.
     """
-    count, cues = categories.max() + 1, values.shape[1]
+    values, right = np.hstack([np.nan_to_num(compensated), shifts]), np.eye(count)[:, categories].copy()
+    decay = copies * np.repeat([_DECAY * shifts.shape[1], _SHIFT_DECAY], shifts.shape[1])[:, None]
     # Cues are strongly correlated, and the search is far quicker along their principal components.
-    variances, components = np.linalg.eigh(values.T @ values / len(values))
+    variances, components = np.linalg.eigh((values.T @ values + 30 * np.diagflat(decay)) / len(values))
     whitening = components / np.sqrt(variances + 1e-3)
-    layer = {"weights": np.zeros((cues, count)), "biases": np.full(count, -5.0)}
-    loss = _CrossEntropy(values @ whitening, whitening, categories)
-    free = dict.fromkeys(layer, (-np.inf, np.inf))
-    best = fit(layer, loss, free, starts=1, steps=1000, learning_rate=0.3, backend=backend, progress=progress).estimates
-    return whitening @ best["weights"], best["biases"]
+    inputs = gains * np.column_stack([values @ whitening, np.ones(len(values))])
+    inputs, beside = inputs.T.copy(), np.transpose(beside).copy()  # sums over categories are quick with tokens last
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        layer = flat.reshape(-1, count)
+        own, weights = scipy.special.log_softmax(layer.T @ inputs + beside, axis=0), whitening @ layer[:-1]
+        gradient = inputs @ (np.exp(own) - right).T
+        gradient[:-1] += whitening.T @ (decay * weights)
+        return ((decay * weights**2).sum() / 2 - np.vdot(own, right)) / len(values), gradient.ravel() / len(values)
+
+    start, options = np.zeros(len(inputs) * count), {"maxiter": 300, "maxcor": 30, "ftol": 1e-8}
+    layer = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, count)
+    weights = whitening @ layer[:-1]
+    from_cues, from_shifts = np.split(weights, 2)
+    return Layer(from_cues, from_shifts, layer[-1] - (values @ weights + layer[-1]).max() - _DEPTH)

@@ -1,91 +1,108 @@
-"""Running tokens through the circuit: once into memory, and once more to categorise them."""
+"""Running tokens through the circuit: once to find who talks, and once more to categorise them.
+
+All that passes from one token to the next goes through the part `recent`. So the fields before it and those after
+it hear all tokens at once, and only that part takes them in turn.
+"""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dnfsim.core.model import State
+from dnfsim.core.errors import ModelError
 from dnfsim.core.network import Network
+from dnfsim.core.parameters import in_working_precision
 from dnfsim.engine.backends import Choice, backend_for
 from dnfsim.engine.batch import Batch
 from dnfsim.engine.chunks import RowProgram, map_rows
-from dnfsim.engine.devices import Footprint, footprint
+from dnfsim.engine.devices import footprint
 from dnfsim.engine.protocol import plan
-from dnfsim.engine.run import Run, Snapshot
+from dnfsim.engine.run import Run
 from dnfsim.engine.simulate import as_key, as_start
-from dnfsim.engine.trial_loop import run_trials
-from dnfsim.models.cues.circuit import VALUE
+from dnfsim.fields.inputs import ArrayInput
+from dnfsim.models.cues.circuit import only
+from dnfsim.models.cues.recent import RecentSpeech
 
 _FIRST_HEARING = 25  # steps, by which the peak in working memory has settled
-_MEASURES = ["categories", "talkers/output", "rate", "rate/total"]
+_MATCHING = ("sound", "input", "attention", "working memory", "long-term memory")
+_IDENTIFYING = {"working memory", "long-term memory", "recent", "token ends"}
+_MEASURES = ["categories", "talkers/output", "rate", "rate/total", "adjustment rate", "adjustment rate/total"]
 
 Inputs = dict[str, Any]
 
 
-def remember(
-    network: Network, inputs: Inputs, blocks: np.ndarray, seed: int, backend: Choice, progress: bool
-) -> np.ndarray:
-    """The trace of recent speech after each token. It carries over within a block; all else starts afresh."""
-    lanes, sites = _lanes(blocks), VALUE.size * inputs["sound.position"].shape[1]
-    opens_block = np.diff(blocks[lanes], axis=1, prepend=-1) != 0
-    batch = Batch(network, plan(network, _FIRST_HEARING, measure="recent"), as_start(None), as_key(seed))
-    traces = map_rows(
-        RowProgram(_hear_lane, batch, backend_for(backend)),
-        lambda rows: ({path: v[lanes[rows]] for path, v in inputs.items()}, lanes[rows], opens_block[rows]),
-        len(lanes),
-        run=Footprint(8 * sites, 2 * sites),  # only the first stages are computed
-        label="listening",
-        progress=progress,
+@dataclasses.dataclass(frozen=True)
+class Hearing:
+    """A circuit, and how to run it."""
+
+    network: Network
+    seed: int
+    backend: Choice
+    progress: bool
+
+    def odds(self, sounds: Inputs, blocks: np.ndarray | None, both_ways: bool) -> np.ndarray:
+        """What `recent` sends to the talkers' nodes on each token.
+
+        Args:
+            sounds: The tokens, in order.
+            blocks: If given, tokens of one number have one voice.
+            both_ways: Whether the tokens that follow count too, as they do if the speech is replayed backwards.
+        """
+        runs = self._runs(only(self.network, _MATCHING), sounds, _FIRST_HEARING, ["long-term memory"], 0, "listening")
+        matches = runs["long-term memory"] * np.float32(self.network.get("long-term memory to recent.strength"))
+        network = self.network if blocks is None else self.network.set({"recent.change": 0.0})
+        blocks = np.zeros(len(matches), int) if blocks is None else blocks
+        order = np.argsort(blocks, kind="stable")
+        found = _follow(*in_working_precision((network.parts["recent"], matches[order], blocks[order], both_ways)))
+        return np.asarray(found)[np.argsort(order)]
+
+    def categorise(self, inputs: Inputs, odds: np.ndarray, duration: int) -> Run:
+        """All tokens through the stages that follow identification."""
+        told = ArrayInput(self.network.parts["talkers"].axes, np.zeros(odds.shape[1]))
+        rest = without_identification(self.network)
+        link = "recent to talkers"
+        network = Network(rest.parts | {"recent": told}, rest.connections | {link: self.network.connections[link]})
+        return self._runs(network, inputs | {"recent.values": odds}, duration, _MEASURES, len(odds), "categorising")
+
+    def _runs(
+        self, network: Network, inputs: Inputs, duration: int, measure: Sequence[str], first: int, label: str
+    ) -> Run:
+        batch = Batch(network, plan(network, duration, measure=measure), as_start(None), as_key(self.seed))
+        program = RowProgram(_hear, batch, backend_for(self.backend))
+        runs = map_rows(
+            program,
+            lambda rows: ({path: values[rows] for path, values in inputs.items()}, first + rows),
+            len(inputs["sound.position"]),
+            run=footprint(network),
+            label=label,
+            progress=self.progress,
+        )
+        if not runs.ok.all():
+            raise ModelError(f"The circuit diverged on {(~runs.ok).sum()} tokens. Weaken its excitation.")
+        return dataclasses.replace(runs, backend=program.backend)
+
+
+def without_identification(network: Network) -> Network:
+    """All that the circuit needs when the talker is given."""
+    return only(network, network.parts.keys() - _IDENTIFYING)
+
+
+def _hear(batch: Batch, row: tuple[Inputs, jax.Array]) -> Run:
+    return dataclasses.replace(batch.run(*row), final=as_start(None))
+
+
+@jax.jit
+def _follow(recent: RecentSpeech, matches: jax.Array, blocks: jax.Array, both_ways: jax.Array) -> jax.Array:
+    fresh = recent.initial_state()
+
+    def step(before: tuple[jax.Array, jax.Array], token: tuple[jax.Array, jax.Array]) -> tuple[Any, jax.Array]:
+        belief = jnp.where(token[1] == before[1], before[0], fresh)
+        return (recent.after(belief, token[0]), token[1]), belief.sum(2)
+
+    earlier, later = (
+        jax.lax.scan(step, (fresh, blocks[0]), (matches, blocks), reverse=reverse)[1] for reverse in (False, True)
     )
-    by_token = np.empty((len(blocks), *traces.shape[2:]), traces.dtype)
-    by_token[lanes[lanes >= 0]] = traces[lanes >= 0]
-    return by_token
-
-
-def categorise(
-    network: Network, inputs: Inputs, traces: np.ndarray, duration: int, seed: int, backend: Choice, progress: bool
-) -> Run:
-    """All tokens through all stages, each starting from a trace of recent speech to which it adds nothing."""
-    network = network.set({"working memory to recent.strength": 0.0})
-    batch = Batch(network, plan(network, duration, measure=_MEASURES), as_start(None), as_key(seed))
-    program = RowProgram(_hear_token, batch, backend_for(backend))
-    runs = map_rows(
-        program,
-        lambda rows: ({path: v[rows] for path, v in inputs.items()}, len(traces) + rows, traces[rows]),
-        len(traces),
-        run=footprint(network),
-        label="categorising",
-        progress=progress,
-    )
-    return dataclasses.replace(runs, backend=program.backend)
-
-
-def _lanes(blocks: np.ndarray) -> np.ndarray:
-    """Token numbers in rows as long as the longest block, padded with -1. Short blocks share a row."""
-    sizes = np.bincount(blocks)
-    rows: list[list[int]] = [[]]
-    for block in np.split(np.argsort(blocks, kind="stable"), np.cumsum(sizes)[:-1]):
-        if len(rows[-1]) + len(block) > sizes.max():
-            rows.append([])
-        rows[-1].extend(block)
-    return np.array([row + [-1] * (sizes.max() - len(row)) for row in rows])
-
-
-def _hear(batch: Batch, inputs: Inputs, number: jax.Array, trace: jax.Array) -> Run:
-    return dataclasses.replace(batch, start=as_start(Snapshot({"recent": trace}))).run(inputs, number)
-
-
-def _hear_token(batch: Batch, row: tuple[Inputs, jax.Array, jax.Array]) -> Run:
-    return dataclasses.replace(_hear(batch, *row), final=as_start(None))
-
-
-def _hear_lane(batch: Batch, lane: tuple[Inputs, jax.Array, jax.Array]) -> jax.Array:
-    def trial(kept: State, token: tuple[Inputs, jax.Array, jax.Array]) -> tuple[Run, jax.Array]:
-        inputs, number, opens_block = token
-        run = _hear(batch, inputs, number, jnp.where(opens_block, 0.0, kept["recent"]))
-        return run, run["recent"]
-
-    return run_trials(trial, batch.model, ["recent"], lane)[1]
+    return jax.vmap(recent.odds)((earlier * jnp.where(both_ways, later, 1.0)).sum(1), matches)

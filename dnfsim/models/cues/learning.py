@@ -4,11 +4,11 @@ A known category recalls the value that it expects. A transform field subtracts 
 talker stores the difference. The category in turn stores the heard value plus the talker's shift so far.
 """
 
-import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from dnfsim.analysis.place_to_rate import PlaceToRate, RateToPlace
 from dnfsim.core.axes import Axis
 from dnfsim.core.connection import Connection
 from dnfsim.core.errors import ModelError
@@ -23,16 +23,17 @@ from dnfsim.engine.session import all_participants
 from dnfsim.fields.inputs import ArrayInput, Boost, GaussInput
 from dnfsim.fields.memory import HebbianMemory
 from dnfsim.models.cues import circuit
-from dnfsim.models.cues.circuit import COMPENSATED, HEARD, REACH, SHIFT, SHIFT_WIDTH, VALUE, Subcircuit, link
-
-EXPECTED = dataclasses.replace(SHIFT, name="expected")
+from dnfsim.models.cues.axes import COMPENSATED, EXPECTED, HEARD, SHIFT, SHIFT_WIDTH, VALUE, shares
+from dnfsim.models.cues.circuit import Subcircuit, centre, link
+from dnfsim.models.cues.knowledge import Memories
+from dnfsim.models.cues.shifts import StoredShifts
 
 _RATE = 1e-4
 """What one token adds. It is so small that a memory is the sum of its tokens, until there are thousands."""
 _BATCH = 128
 
 
-def learning_circuit(cues: int, talkers: int, categories: int, contexts: int = 0) -> Network:
+def learning_circuit(cues: int, talkers: int, categories: int, contexts: int = 0, noise: float = 0.0) -> Network:
     """The circuit with empty memories, for those numbers of each. It learns in the step after `learning.onset`.
 
     A token sets `sound.position` and `sound.amplitude`, and 1 at its own place in `talker.values`,
@@ -42,16 +43,16 @@ def learning_circuit(cues: int, talkers: int, categories: int, contexts: int = 0
     nodes = {
         name: Axis(name, n) for name, n in (("talker", talkers), ("category", categories), ("context", contexts)) if n
     }
-    settled = circuit.DURATION + (circuit.CONTEXT_DELAY if contexts else 0)
+    settled = circuit.duration(contexts > 0)
     parts = {
         **{name: ArrayInput((axis,), np.zeros(axis.size)) for name, axis in nodes.items()},
         "learning": Boost(onset=settled, offset=settled + 1),
-        "long-term memory": HebbianMemory((cue, VALUE), nodes["talker"], learning_rate=_RATE),
+        "long-term memory": HebbianMemory((cue, VALUE), (nodes["talker"], nodes["category"]), learning_rate=_RATE),
         "default": GaussInput((SHIFT,), position=0.0, width=SHIFT_WIDTH),
     }
     connections = (
         link("working memory", "long-term memory")
-        | link("talker", "long-term memory/post")
+        | link("talker", "long-term memory/post", gate="category")
         | link("learning", "long-term memory/gate")
         # Until a talker has a shift, the adjustment is 0.
         | link("default", "adjustment", 7.0)
@@ -64,11 +65,12 @@ def learning_circuit(cues: int, talkers: int, categories: int, contexts: int = 0
         (parts, connections),
         circuit.compensation(cue, "adjustment"),
         _memory("expected values", cue, nodes["category"], "normalised"),
-        _centre("expected values", "expectation", cue, EXPECTED, 1 / _RATE),
+        centre("expected values", "expectation", cue, EXPECTED, 1 / _RATE),
         circuit.transformation(("subtraction", "difference"), cue, (EXPECTED, HEARD), COMPENSATED, "subtract"),
         _memory("stored shifts", cue, nodes["talker"], "difference"),
-        _centre("stored shifts", "adjustment", cue, SHIFT, 1 / _RATE),
+        centre("stored shifts", "adjustment", cue, SHIFT, 1 / _RATE),
         *(_second_context(cue, nodes["context"]) if contexts else ()),
+        noise=noise,
     )
 
 
@@ -78,23 +80,11 @@ def _memory(name: str, cue: Axis, nodes: Axis, source: str) -> Subcircuit:
     return {name: memory}, link(nodes.name, name) | link(source, f"{name}/post") | link("learning", f"{name}/gate")
 
 
-def _centre(source: str, field: str, cue: Axis, axis: Axis, gain: float) -> Subcircuit:
-    """A field with its peak at the centre of mass of a pattern, which may have several humps."""
-    rate, place = f"{source} rate", f"{source} centre"
-    parts = {
-        rate: PlaceToRate((cue, COMPENSATED)),
-        place: RateToPlace((cue, axis), COMPENSATED.bounds, SHIFT_WIDTH, REACH),
-        field: circuit.ridge_field(cue, axis),
-    }
-    reading = link(source, rate, gain) | link(rate, place) | link(f"{rate}/total", f"{place}/total")
-    return parts, reading | link(place, field, 7.0)
-
-
 def _second_context(cue: Axis, context: Axis) -> list[Subcircuit]:
     """The context stores the difference that the talker's shift leaves."""
     names = "context subtraction", "context difference"
     return [
-        _centre("normalised", "compensated", cue, HEARD, 1.0),
+        centre("normalised", "compensated", cue, HEARD),
         circuit.transformation(names, cue, (EXPECTED, HEARD), COMPENSATED, "subtract"),
         (
             {},
@@ -108,41 +98,50 @@ def _second_context(cue: Axis, context: Axis) -> list[Subcircuit]:
 def learn(
     network: Network,
     values: np.ndarray,
-    talkers: np.ndarray,
     categories: np.ndarray,
-    contexts: np.ndarray | None,
+    factors: Sequence[np.ndarray],
+    seed: int,
     backend: Choice,
     progress: bool,
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The traces and shifts that `preloading` would give, after hearing the tokens once."""
-    labels = {"talker": talkers, "category": categories} | ({} if contexts is None else {"context": contexts})
-    kept = [name for name in network.memory() if name != "recent"]
+) -> Memories:
+    """What the circuit has stored after hearing the tokens once. The factors are their talkers and any contexts."""
+    labels = {"category": categories, **dict(zip(("talker", "context"), factors, strict=False))}
+    # Long-term memory is large and feeds nothing back, so its sum of peaks is taken here and not at every step.
+    traces = np.zeros(network.parts["long-term memory"].shape).transpose(2, 3, 0, 1)
+    network = circuit.only(network, network.parts.keys() - {"long-term memory"})
+    kept = list(network.memory())
     network = network.having_learned(Snapshot(fresh_state(network)), kept)
     with progress_bar(len(values), "learning", "token", progress) as bar:
         for first in range(0, len(values), _BATCH):
-            own = slice(first, first + _BATCH)
+            own, count = slice(first, first + _BATCH), min(_BATCH, len(values) - first)
             nodes = {f"{n}.values": rows[own, None] == np.arange(rows.max() + 1) for n, rows in labels.items()}
             # Silence fills the last batch, so that all share one program.
-            spare = [(0, _BATCH - len(values[own])), (0, 0)]
+            spare = [(0, _BATCH - count), (0, 0)]
             trials = {path: np.pad(rows, spare) for path, rows in (circuit.sound(values[own]) | nodes).items()}
-            phase = Phase(float(network.get("learning.offset")), {path: path for path in trials})
-            session = Experiment([phase], trials, keep=kept, seed=first).prepare(network)
+            end, peaks = float(network.get("learning.offset")), {"peaks": "working memory/output"}
+            phase = Phase(end, {path: path for path in trials}, measure=peaks)
+            session = Experiment([phase], trials, keep=kept, seed=seed * len(values) + first).prepare(network)
             outcome = call(all_participants, session, backend_for(backend))[0]
             if np.any(outcome.status):
                 raise ModelError("The circuit diverged while it was learning. Weaken its excitation.")
             network = network.having_learned(outcome.final(0), kept)
-            bar.update(len(values[own]))
-    learned = {name: np.asarray(weights, float) for name, weights in (network.learned or {}).items()}
-    counts = np.bincount(talkers)
-    shifts = [_centres(learned["stored shifts"], counts)]
-    if contexts is not None:
-        shifts.append(_centres(learned["context shifts"], np.bincount(contexts)))
-    return learned["long-term memory"] / (_RATE * counts), shifts
+            np.add.at(traces, (factors[0][own], categories[own]), np.asarray(outcome["peaks"])[0, :count])
+            bar.update(count)
+    learned = network.learned or {}
+    stored = [
+        _stored(learned[name], own) for name, own in zip(("stored shifts", "context shifts"), factors, strict=False)
+    ]
+    influence = np.broadcast_to(1 / np.bincount(factors[0])[factors[0], None], values.shape)
+    return Memories(np.moveaxis(traces, 2, 0) / circuit.PEAK_MASS, stored, influence)
 
 
-def _centres(memory: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The shifts in a memory, less their mean: the circuit's zero is its first talker, and ours the average one."""
-    masses = memory.sum(-1)
-    known = masses > _RATE / 2
-    centres = memory @ COMPENSATED.sites / np.where(known, masses, 1.0)
-    return np.where(known, centres - counts @ (centres * known) / np.maximum(counts @ known, 1), 0.0)
+def _stored(memory: Any, numbers: np.ndarray) -> StoredShifts:
+    """The learned weights, scaled so that those who talked most do not weigh most.
+
+    The circuit's zero is its first talker, and the listener's the average one. That one also stands in for a talker
+    who never gave a cue.
+    """
+    memory = np.asarray(memory, float)
+    known = memory.sum(-1, keepdims=True) > _RATE / 2
+    average = shares(np.tensordot(np.bincount(numbers), shares(memory) * known, 1) + 1e-9)
+    return StoredShifts(np.where(known, shares(memory), average), average @ COMPENSATED.sites)

@@ -13,6 +13,7 @@ from dnfsim.fitting.data.observations import Observations
 from dnfsim.fitting.fit import fit
 from dnfsim.fitting.result import Fit
 from dnfsim.models.cues.circuit import cue_value
+from dnfsim.models.cues.hearing import without_identification
 from dnfsim.models.cues.listener import Listener
 from dnfsim.models.cues.tokens import Tokens
 from dnfsim.sweeping.grid import sweep
@@ -23,7 +24,7 @@ def sweep_accuracy(
 ) -> xr.DataArray:
     """Accuracy on the tokens, for every combination of the values in `grid`."""
     runs = sweep(
-        listener.network,
+        without_identification(listener.network),
         grid,
         listener.duration,
         conditions=listener.inputs(tokens),
@@ -45,7 +46,9 @@ def fit_transform(
         measure={"compensated": _compensated},
         conditions=listener.inputs(tokens),
     )
-    return fit(listener.network, exact, free, starts=1, steps=steps, errors=False, backend=backend)
+    return fit(
+        without_identification(listener.network), exact, free, starts=1, steps=steps, errors=False, backend=backend
+    )
 
 
 def _compensated(view: View) -> jax.Array:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dnfsim.core.errors import DataError
+from dnfsim.core.errors import DataError, suggestion
+from dnfsim.io.cells import Table, column_key
 from dnfsim.io.tables import as_table
 
 
@@ -21,6 +22,8 @@ class Tokens:
         talkers: Each token's talker.
         cues: The cues' names.
         contexts: Each token's second context, such as the vowel after a consonant, if there is one.
+        listeners: The share of listeners who heard each token as its category, if that is known.
+        log: Whether the values are logarithms.
     """
 
     values: np.ndarray
@@ -28,6 +31,8 @@ class Tokens:
     talkers: np.ndarray
     cues: tuple[str, ...]
     contexts: np.ndarray | None = None
+    listeners: np.ndarray | None = None
+    log: bool = False
 
     @classmethod
     def from_table(
@@ -37,6 +42,7 @@ class Tokens:
         category: str,
         talker: str,
         context: str | None = None,
+        listeners: str | None = None,
         cues: Sequence[str] | None = None,
         exclude: Sequence[str] = (),
         log: bool = False,
@@ -49,16 +55,20 @@ class Tokens:
             category: The column of categories.
             talker: The column of talkers.
             context: The column of a second context to compensate for.
+            listeners: The column of listeners' accuracy on each token, as a proportion or in percent. By default, if
+                every category has a column of its own name, those hold how many listeners gave that response.
             cues: The columns of cues. By default, every other numeric column that is not in `exclude`.
             exclude: Columns that are no cues.
             log: Take the logarithm of every cue.
             missing: A number that stands for "not measured", such as 0.
         """
         cues = [cues] if isinstance(cues, str) else cues
-        table = as_table(table, [*filter(None, [category, talker, context]), *(() if cues is None else cues), *exclude])
-        roles = [table.name(role) for role in (category, talker, context) if role is not None]
+        roles = [role for role in (category, talker, context, listeners) if role is not None]
+        table = as_table(table, [*roles, *(() if cues is None else cues), *exclude])
+        roles, categories = list(map(table.name, roles)), table.labels(category)
+        responses = _response_columns(table, categories, [*roles, *map(table.name, () if cues is None else cues)])
         if cues is None:
-            others = {*roles, *map(table.name, exclude)}
+            others = {*roles, *map(table.name, exclude), *responses}
             cues = [name for name in table.numeric_columns() if name not in others]
         names = [table.name(cue) for cue in cues]
         if not names:
@@ -76,15 +86,39 @@ class Tokens:
                 )
             values = np.log(values)
         contexts = None if context is None else table.labels(context)
-        return cls(values, table.labels(category), table.labels(talker), tuple(names), contexts)
+        right = _counted(table, responses, categories) if listeners is None else _share_right(table, listeners)
+        return cls(values, categories, table.labels(talker), tuple(names), contexts, right, log)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Tokens":
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        contexts = None if self.contexts is None else self.contexts[rows]
-        return Tokens(self.values[rows], self.categories[rows], self.talkers[rows], self.cues, contexts)
+        contexts, listeners = (None if own is None else own[rows] for own in (self.contexts, self.listeners))
+        labels = self.categories[rows], self.talkers[rows]
+        return Tokens(self.values[rows], *labels, self.cues, contexts, listeners, self.log)
+
+    def column(self, cue: str) -> int:
+        """A cue's place in `values`, by its name in any letter case."""
+        found = [i for i, name in enumerate(self.cues) if column_key(name) == column_key(cue)]
+        if not found:
+            raise DataError(f"There is no cue {cue!r}. {suggestion(cue, self.cues)}")
+        return self.cues.index(cue) if cue in self.cues else found[0]
+
+    def of_categories(self, names: Sequence[Any]) -> list[np.ndarray]:
+        """A mask of the tokens of each of some categories, which must have tokens."""
+        masks = [self.categories == name for name in names]
+        for name in (name for name, mask in zip(names, masks, strict=True) if not mask.any()):
+            hint = suggestion(str(name), map(str, pd.unique(self.categories)))
+            raise DataError(f"None of the tokens that were heard is of the category {name!r}. {hint}")
+        return masks
+
+    def centre_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cue's mean and standard deviation, which is 1 for one that never varies."""
+        for cue in np.flatnonzero(np.isnan(self.values).all(0))[:1]:
+            raise DataError(f"The cue {self.cues[cue]!r} has no value in any training token. Leave it out.")
+        varies = np.nanmax(self.values, 0) > np.nanmin(self.values, 0)
+        return np.nanmean(self.values, 0), np.where(varies, np.nanstd(self.values, 0), 1.0)
 
     def held_out_third(self, seed: int = 0) -> np.ndarray:
         """A mask that selects a random third of each category, and as nearly a third of each talker's share of it."""
@@ -93,3 +127,31 @@ class Tokens:
         cell = pd.factorize(category * (talker.max() + 1) + talker)[0]
         order = np.lexsort((rng.permutation(len(self)), rng.permutation(cell.max() + 1)[cell], category))
         return np.isin(np.arange(len(self)), order[2::3])
+
+
+def _response_columns(table: Table, categories: np.ndarray, taken: Sequence[str]) -> list[str]:
+    """A numeric column for each category, in the order of first appearance; or none."""
+    names = pd.unique(categories)
+    if not all(map(table.has, names)):
+        return []
+    columns = list(map(table.name, names))
+    return columns if len({*columns} & {*table.numeric_columns()} - {*taken}) == len(names) else []
+
+
+def _counted(table: Table, columns: Sequence[str], categories: np.ndarray) -> np.ndarray | None:
+    if not columns:
+        return None
+    counts = np.nan_to_num(np.stack([table.numbers(name) for name in columns], axis=1))
+    totals = counts.sum(1)
+    return counts[np.arange(len(counts)), pd.factorize(categories)[0]] / np.where(totals > 0, totals, np.nan)
+
+
+def _share_right(table: Table, column: str) -> np.ndarray:
+    values = table.numbers(column)
+    whole = 100 if (values > 50).any() else 1
+    for row in np.flatnonzero((values < 0) | (values > whole))[:1]:
+        raise DataError(
+            f"{table.where(column, row)}: {values[row]:g} is no accuracy from 0 to {whole}. If the column counts "
+            "listeners, divide it by their number."
+        )
+    return values / whole
