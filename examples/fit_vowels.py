@@ -1,8 +1,8 @@
 """The cue-compensation model, fitted to what Hillenbrand et al.'s (1995) listeners heard, from 14 cues.
 
-The output layer starts from a regression on what the untuned fields deliver. Then its weights and four of the fields'
-parameters are trained together, by gradient through the dynamics. A third of the tokens are held out. A talker's
-shift comes from all of that talker's tokens, without their labels: the one way in which held-out tokens are used.
+The output layer starts from a regression on what the untuned fields deliver. Then its weights and the fields'
+parameters are trained together, by gradient through the dynamics. A third of the tokens are held out. A talker's shift
+is the paper's, from all of that talker's tokens without their labels: the one way in which held-out tokens are used.
 """
 
 import dataclasses
@@ -16,17 +16,21 @@ from sklearn.linear_model import LogisticRegression
 
 import dnfsim as dnf
 from dnfsim.datasets.public import VOWELS
-from dnfsim.models.cues.circuit import cue_value
+from dnfsim.models.cues.circuit import cue_value, only
+from dnfsim.models.cues.hearing import without_identification
 from examples.study import effort, run
 
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
+LISTENERS = 20
 FIELDS = {
+    # From -10 to 10, the adjustment is the whole shift.
+    "stored shifts centre.span[0]": (-12, -3),
+    "stored shifts centre.span[1]": (3, 12),
     "attention.kernel.excitation": (6, 18),
     "attention to transform.strength": (1, 2),
     "transform to normalised.strength": (20, 50),
     "normalised.beta": (0.5, 3),
 }
-LAYER = {"deciding.weights.values": (-60, 60), "heard.resting_level": (-60, 60)}
 
 
 class Relay(dnf.Part):
@@ -34,82 +38,99 @@ class Relay(dnf.Part):
         return now.input()
 
 
-def regress(cues: np.ndarray, counts: np.ndarray) -> LogisticRegression:
+def regress(cues: np.ndarray, counts: np.ndarray, variance: float) -> LogisticRegression:
+    """With a normal prior of that variance on each weight."""
     tokens, vowels = np.nonzero(counts)
-    return LogisticRegression(C=100, max_iter=2000).fit(cues[tokens], vowels, counts[tokens, vowels] / 20)
+    return LogisticRegression(C=variance, solver="newton-cg").fit(cues[tokens], vowels, counts[tokens, vowels])
 
 
 def surprise(activations: np.ndarray, counts: np.ndarray) -> float:
     return -(counts * log_softmax(activations, axis=1)).sum() / counts.sum()
 
 
+def best_variance(cues: np.ndarray, counts: np.ndarray) -> float:
+    """By cross-validation within the training tokens."""
+    folds = np.random.default_rng(0).permutation(len(cues)) % 4 == np.arange(4)[:, None]
+
+    def loss(variance: float) -> float:
+        return sum(
+            surprise(regress(cues[~f], counts[~f], variance).decision_function(cues[f]), counts[f]) for f in folds
+        )
+
+    return min([0.15, 0.5, 1.5, 5], key=loss)
+
+
 def circuit(listener: dnf.Listener, whitening: np.ndarray) -> dnf.Network:
     """The stages from sound to rate, and an output layer that reads the cues along their principal components."""
-    unused = ("working memory", "recent", "long-term memory", "categories")
-    parts = {name: part for name, part in listener.network.parts.items() if name not in unused}
-    links = {n: c for n, c in listener.network.connections.items() if c.source not in unused and c.target not in unused}
+    fields = without_identification(listener.network)
+    fields = only(fields, fields.parts.keys() - {"categories", "adjustment rate"})
     component, vowel = dnf.Axis("component", len(whitening)), dnf.Categories("vowel", VOWELS)
-    parts |= {
-        "components": Relay((component,)),
-        "heard": dnf.Field((vowel,), tau=1, resting_level=np.zeros(vowel.size)),
-    }
-    links |= {
+    parts = {"components": Relay((component,)), "heard": dnf.Field((vowel,), tau=1, resting_level=np.zeros(vowel.size))}
+    parts["bias"], none = dnf.ArrayInput((vowel,), np.zeros(vowel.size)), np.zeros((component.size, vowel.size))
+    links = {
         "from rate": dnf.Connection("rate", "components", cue_value(1.0, 0.0), weights=whitening),
         "from total": dnf.Connection("rate/total", "components", cue_value(0.0, 1.0), weights=whitening),
-        "deciding": dnf.Connection("components", "heard", weights=np.zeros((component.size, vowel.size))),
+        "deciding": dnf.Connection("components", "heard", weights=none),
+        "learned": dnf.Connection("components", "heard", weights=none),
+        "learned bias": dnf.Connection("bias", "heard"),
     }
-    return dnf.Network(parts, links)
+    return dnf.Network(fields.parts | parts, fields.connections | links)
 
 
-def one_fit(table: pd.DataFrame, compensate: bool, steps: int) -> dict[str, float]:
-    tokens = dnf.Tokens.from_table(table, category="vowel", talker="talker", exclude=["F4", *VOWELS])
-    test, counts = tokens.held_out_third(), table[list(VOWELS)].to_numpy()
-    cues = pd.DataFrame(tokens.values)
-    cues -= cues.groupby(tokens.talkers).transform("mean") if compensate else 0
-    standard = ((cues - cues[~test].mean()) / cues[~test].std()).fillna(0).to_numpy()
-    scores = {
-        "logistic regression": surprise(
-            regress(standard[~test], counts[~test]).decision_function(standard[test]), counts[test]
-        )
-    }
-
-    # Only the listener's fields and shifts are used, so it gets no true labels.
-    unlabelled = dataclasses.replace(tokens, categories=np.arange(len(tokens)) % 2)
-    listener = dnf.Listener.train(unlabelled if compensate else unlabelled[~test], compensate=compensate)
-
-    def hear(model: dnf.Network, rows: np.ndarray, signal: str) -> np.ndarray:
-        return dnf.sweep(model, {}, DURATION, conditions=listener.inputs(tokens[rows]), measure=signal)[signal].values
-
-    delivered = hear(circuit(listener, np.eye(len(tokens.cues))), ~test, "components")
-    spread, first = delivered.std(0), regress(delivered / delivered.std(0), counts[~test])
-    variances, directions = np.linalg.eigh(np.corrcoef(delivered.T))
-    model = circuit(listener, directions / np.sqrt(variances) / spread[:, None])
-    model = model.set(
-        dict(zip(LAYER, [(first.coef_ @ directions * np.sqrt(variances)).T, first.intercept_], strict=True))
-    )
-    scores["fields, untuned"] = surprise(hear(model, test, "heard"), counts[test])
-
-    likelihood = dnf.Choices(dict(zip(VOWELS, VOWELS, strict=True)), activation="heard")
-    data = dnf.Trials(table[~test], likelihood, DURATION, conditions=listener.inputs(tokens[~test]), repeats=1)
-    result = dnf.fit(model, data, FIELDS | LAYER, starts=1, steps=steps, learning_rate=1e-4, errors=False)
-    scores["fields, trained together"] = surprise(hear(result.model, test, "heard"), counts[test])
-    scores |= {
-        "training NLL, before": result.history[0] / result.observations,
-        "after": np.nanmin(result.history) / result.observations,
-    }
-    return scores | {path: float(result.estimates[path]) for path in FIELDS}
-
-
-def study(steps: int) -> pd.DataFrame:
+def study(steps: int) -> tuple[pd.DataFrame, dnf.Fit]:
+    """NLL for a response, on training and on held-out tokens."""
     table = dnf.dataset("hillenbrand1995")
     table = table[table["talker"].isin(table["talker"].unique()[: effort(None, quick=3)])]
-    kinds = effort({"uncompensated": False}, quick={}) | {"talker's shift": True}
-    return pd.DataFrame({name: one_fit(table, compensate, steps) for name, compensate in kinds.items()})
+    tokens = dnf.Tokens.from_table(table, category="vowel", talker="talker", exclude=["F4"])
+    test, counts = tokens.held_out_third(), table[list(VOWELS)].to_numpy()
+    # Only the listener's fields and shifts are used, so it gets no true labels.
+    listener = dnf.Listener.train(dataclasses.replace(tokens, categories=np.arange(len(tokens)) % 2), rule="paper")
+
+    def hear(model: dnf.Network, signal: str) -> np.ndarray:
+        return dnf.sweep(model, {}, DURATION, conditions=listener.inputs(tokens), measure=signal)[signal].values
+
+    def scores(activations: np.ndarray) -> dict[str, float]:
+        return {
+            name: surprise(activations[own], counts[own]) for name, own in (("training", ~test), ("held out", test))
+        }
+
+    delivered = hear(circuit(listener, np.eye(len(tokens.cues))), "components")
+    spread = delivered[~test].std(0)
+    cues = delivered / spread
+    variance = best_variance(cues[~test], counts[~test]) if effort(True, quick=False) else 5
+    weak, first = (regress(cues[~test], counts[~test], each) for each in (100 / LISTENERS, variance))
+
+    variances, directions = np.linalg.eigh(np.corrcoef(cues[~test].T))
+    model = circuit(listener, directions / np.sqrt(variances) / spread[:, None])
+    start = (first.coef_ @ directions * np.sqrt(variances)).T
+    model = model.set({"deciding.weights.values": start, "heard.resting_level": first.intercept_})
+
+    def prior(change: jax.Array) -> jax.Array:
+        return -((start + change) ** 2) / (2 * variance * variances[:, None])
+
+    # Bounds set the search's scale. Only a change of the layer can have bounds as tight as the fields' own.
+    free = FIELDS | {"learned.weights.values": dnf.Free(-3, 3, prior=prior), "bias.values": (-3, 3)}
+    likelihood = dnf.Choices(dict(zip(VOWELS, VOWELS, strict=True)), activation="heard")
+    data = dnf.Trials(table[~test], likelihood, DURATION, conditions=listener.inputs(tokens[~test]), repeats=1)
+    result = dnf.fit(model, data, free, starts=1, steps=steps, learning_rate=0.005, errors=False)
+    rows = {
+        "untuned fields": scores(weak.decision_function(cues)),
+        "with a prior": scores(first.decision_function(cues)),
+        "trained through": scores(hear(result.model, "heard")),
+    }
+    return pd.DataFrame(rows).T, result
 
 
-def draw(scores: pd.DataFrame, ax: Axes) -> None:
-    scores.iloc[:3].T.plot.bar(ax=ax, rot=0, ylabel="held-out NLL for a response", ylim=(0, 0.55))
+def report(found: tuple[pd.DataFrame, dnf.Fit]) -> str:
+    scores, result = found
+    values = "\n".join(f"{path}: {np.round(result.estimates[path], 3)}" for path in FIELDS)
+    return f"{scores.round(4)}\n{str(result).splitlines()[0]}\n{values}"
+
+
+def draw(found: tuple[pd.DataFrame, dnf.Fit], left: Axes, right: Axes) -> None:
+    found[0].plot.bar(ax=left, rot=0, ylabel="NLL for a response", ylim=(0, 0.4))
+    dnf.plot.loss_curve(found[1], right)
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_vowels", study, draw, report=lambda scores: scores.round(4).to_string(), steps=effort(8, quick=1))
+    run(__doc__, "fit_vowels", study, draw, report=report, panels=2, steps=effort(200, quick=2))

@@ -13,7 +13,6 @@ from dnfsim.models.cues.axes import COMPENSATED, REACH, SHIFT_WIDTH, bumps, shar
 Rule = Literal["residual", "paper"]
 
 _ROUNDS = 12  # of estimating the shifts and the variances in turn
-_POOLED_TOKENS = 5  # how many tokens' worth of the common variance a category's own begins with
 _LEAST_VARIANCE = 1e-4
 _NO_PULL = 1e-8  # only settles what the data leave open
 
@@ -59,46 +58,38 @@ def estimate(
     """The shifts of each factor, such as talker and context, and the share that each value has in its talker's.
 
     By the paper's rule they come from a regression on the factors, so a talker's mean moves to the population's.
-    Otherwise they are what is left beside each category's expected value, in a random-effects model: values of a
-    tight category count for more, and a shift that rests on few is drawn towards 0.
+    Otherwise they are mean residuals from each category's expected value, as random effects: a shift that rests on
+    few tokens is drawn towards 0.
     """
     groups = [categories * (rule == "residual"), *factors]
     edges = np.cumsum([0, *(group.max() + 1 for group in groups)])
-    design = scipy.sparse.hstack([scipy.sparse.eye_array(g.max() + 1, format="csr")[g] for g in groups], format="csr")
+    design = scipy.sparse.csr_array(
+        scipy.sparse.hstack([scipy.sparse.identity(g.max() + 1, format="csr")[g] for g in groups])
+    )
     effects, influence = np.zeros((edges[-1], values.shape[1])), np.zeros(values.shape)
     for cue, own in enumerate(values.T):
         present = ~np.isnan(own)
-        given = design[present], own[present]
-        if rule == "paper":
-            effects[:, cue] = _solve(*given, np.ones(present.sum()), np.full(edges[-1], _NO_PULL))[0]
-        else:
-            effects[:, cue], weights, precisions = _random_effects(*given, categories[present], edges)
-            influence[present, cue] = weights / precisions[edges[1] + factors[0][present]]
+        effects[:, cue], counts = _effects(design[present], own[present], edges, random=rule == "residual")
+        influence[present, cue] = (rule == "residual") / counts[edges[1] + factors[0][present]]
     shifts = np.split(-effects, edges[1:-1])[1:]
     return [each - each[factor].mean(0) for each, factor in zip(shifts, factors, strict=True)], influence
 
 
-def _solve(design: Any, values: np.ndarray, weights: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted least squares with each effect pulled towards 0, and the precision of each given the others."""
-    weighted = design.T.multiply(weights[None])
-    normal = weighted @ design + scipy.sparse.diags_array(pulls)
-    return scipy.sparse.linalg.spsolve(normal.tocsc(), weighted @ values), normal.diagonal()
+def _effects(design: Any, values: np.ndarray, edges: np.ndarray, random: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Least squares, and the number of values behind each effect. A random one also gets some that are 0.
 
-
-def _random_effects(
-    design: Any, values: np.ndarray, categories: np.ndarray, edges: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    weights, pulls = np.ones(len(values)), np.where(np.arange(edges[-1]) < edges[1], _NO_PULL, 1.0)
-    effects, precisions = _solve(design, values, weights, pulls)
-    for _ in range(_ROUNDS):
-        squares = (values - design @ effects) ** 2 + design @ (1 / precisions)
-        sums, counts = np.bincount(categories, squares), np.bincount(categories)
-        variances = (sums + _POOLED_TOKENS * squares.mean()) / (counts + _POOLED_TOKENS)
-        weights = 1 / (variances[categories] + _LEAST_VARIANCE)
+    How many is the ratio of the residuals' variance to the effects', which are estimated in turn with them.
+    """
+    products, sums = design.T @ design, design.T @ values
+    zeros = np.where(random & (np.arange(edges[-1]) >= edges[1]), 1.0, _NO_PULL)
+    for _ in range(_ROUNDS if random else 1):
+        counts = products.diagonal() + zeros
+        effects = scipy.sparse.linalg.spsolve((products + scipy.sparse.diags(zeros)).tocsc(), sums)
+        freedom = len(values) - (products.diagonal() / counts).sum()
+        variance = ((values - design @ effects) ** 2).sum() / max(freedom, 1) + _LEAST_VARIANCE
         for own in map(slice, edges[1:-1], edges[2:]):
-            pulls[own] = 1 / np.mean(effects[own] ** 2 + 1 / precisions[own])
-        effects, precisions = _solve(design, values, weights, pulls)
-    return effects, weights, precisions
+            zeros[own] = variance / np.mean(effects[own] ** 2 + variance / counts[own])
+    return effects, counts
 
 
 def left_out(values: np.ndarray, shifts: np.ndarray, categories: np.ndarray, influence: np.ndarray) -> np.ndarray:
