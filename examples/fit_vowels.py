@@ -16,8 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 import dnfsim as dnf
 from dnfsim.datasets.public import VOWELS
-from dnfsim.models.cues.circuit import cue_value, only
-from dnfsim.models.cues.hearing import without_identification
+from dnfsim.models.cues.circuit import IDENTIFYING, cue_value, without
 from examples.study import effort, run
 
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
@@ -62,8 +61,7 @@ def best_variance(cues: np.ndarray, counts: np.ndarray) -> float:
 
 def circuit(listener: dnf.Listener, whitening: np.ndarray) -> dnf.Network:
     """The stages from sound to rate, and an output layer that reads the cues along their principal components."""
-    fields = without_identification(listener.network)
-    fields = only(fields, fields.parts.keys() - {"categories", "adjustment rate"})
+    fields = without(listener.network, [*IDENTIFYING, "categories", "adjustment rate"])
     component, vowel = dnf.Axis("component", len(whitening)), dnf.Categories("vowel", VOWELS)
     parts = {"components": Relay((component,)), "heard": dnf.Field((vowel,), tau=1, resting_level=np.zeros(vowel.size))}
     parts["bias"], none = dnf.ArrayInput((vowel,), np.zeros(vowel.size)), np.zeros((component.size, vowel.size))

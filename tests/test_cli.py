@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import matplotlib.image
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -30,12 +31,43 @@ def table(tmp_path):
 
 
 def test_cues_prints_one_json_object_with_scores_and_counts(table):
-    result = command("cues", table, *ROLES, "--log", "--missing", 0, "--test-where", "Repetition=2", "--json", "--x64")
+    result = command(
+        "cues",
+        table,
+        *ROLES,
+        "--log",
+        "--missing",
+        0,
+        "--test-where",
+        "Repetition=2",
+        "--json",
+        "--x64",
+        "--block=talker",
+    )
     data = json.loads(result.stdout)
     assert (data["n_train"], data["n_test"], data["cues"]) == (30, 30, ["f0", "F1", "F2", "F3"])
     assert [data[f"n_{key}"] for key in ("missing", "out_of_range", "unknown_talker", "unknown_category")] == [1] * 4
     assert data["talker_identification"] == pytest.approx(29 / 30)
     assert min(data["accuracy"], data["accuracy_probabilistic"], data["arithmetic_accuracy"]) > 0.6
+
+
+def test_cues_writes_a_row_for_each_test_token_and_a_plot(table, tmp_path):
+    rows = pd.read_csv(table).assign(right=0.9)
+    rows.replace({"iy": "=iy", "ih": "$i^$"}).to_csv(table, index=False)
+    options = "--cues F1,F2 --log --test-where repetition=2 --group group --block talker --listeners right --json"
+    written = "--out", tmp_path / "tokens.csv", "--plot", tmp_path / "cue.png", "--show", "f1:=iy,$i^$"
+    data = json.loads(cues(table, *ROLES, *options.split(), "--uncompensated", "F2", *written).stdout)
+    found = pd.read_csv(tmp_path / "tokens.csv")
+    own = rows.loc[found["line"] - 2]
+    assert (len(found), set(own["repetition"]), found["category"][0]) == (30, {2}, "'=iy")
+    assert found["talker"].tolist() == own["group"].tolist()
+    assert found["F2 heard"].tolist() == own["F2"].tolist() == pytest.approx(found["F2 compensated"], rel=0.01)
+    assert found["correct"].mean() == (found["response"] == found["category"]).mean() == pytest.approx(data["accuracy"])
+    by_category = found.groupby("category")["correct"].mean()
+    assert data["by_category"]["oy"] == {"n": 1, "accuracy": 0, "accuracy_probabilistic": 0, "listeners": 0.9}
+    assert data["rmse"] == pytest.approx(((by_category - 0.9) ** 2).mean() ** 0.5)
+    assert matplotlib.image.imread(tmp_path / "cue.png").std() > 0.05
+    assert "own inputs" in cues(table, *ROLES, "--out", table).stderr
 
 
 def test_cues_holds_out_a_third_and_reports_fields_that_make_no_peak(table):
@@ -55,6 +87,10 @@ def test_cues_holds_out_a_third_and_reports_fields_that_make_no_peak(table):
         (["--test-where", "group=men"], "Did you mean 'man'?"),
         (["--set", "transfrom.beta=2"], "Did you mean 'transform.beta'?"),
         (["--set", "transform.tau=0.5"], "too large for transform.tau"),
+        (["--uncompensated", "F22"], "no cue 'F22'. Did you mean 'F2'?"),
+        (["--out", "tokens.txt"], "must end in .csv"),
+        (["--plot", "p.png", "--show", "F1:iy,ihh"], "category 'ihh'. Did you mean 'ih'?"),
+        (["--show", "F1"], "Give --plot"),
         (["--identify", "guess"], "'block', 'running', 'given'"),
     ],
 )

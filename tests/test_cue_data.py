@@ -1,12 +1,14 @@
 """The cue model on real measurements, beside scikit-learn's logistic regression on the same split."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 import dnfsim as dnf
-from examples.other_tables import hillenbrand, isolated_stops
+from examples.other_tables import fricatives, hillenbrand
 
 
 def logistic(train, test, compensate):
@@ -30,30 +32,62 @@ def test_embedded_table_gives_the_reference_figures():
     assert (logistic(train, test, False), logistic(train, test, True)) == pytest.approx((0.886, 0.912), abs=0.002)
 
 
-def test_peterson_barney_with_four_cues():
+@pytest.fixture(scope="module")
+def four_cues():
     train, test = vowels("f0", "F1", "F2", "F3")
-    listener = dnf.Listener.train(train)
+    return train, test, dnf.Listener.train(train)
+
+
+def test_peterson_barney_with_four_cues(four_cues):
+    _, test, listener = four_cues
     given, block, running = (listener.hear(test, identify=way) for way in ("given", "block", "running"))
-    assert given.accuracy >= 0.895
+    assert given.accuracy >= 0.912
     assert given.accuracy == pytest.approx(given.arithmetic_accuracy, abs=0.015)
-    assert block.accuracy >= 0.885
+    assert block.accuracy >= 0.886 + 0.6 * (0.912 - 0.886)
     assert block.talker_identification >= 0.65
     assert 0.4 < running.talker_identification < block.talker_identification
     assert not np.isnan(running.compensated).any()
 
 
-def test_peterson_barney_gains_on_two_formants():
+def test_the_papers_rule_gives_the_figures_of_its_arithmetic(four_cues):
+    """Matched by cosine with no fields, the talker is right in 0.76 of the blocks, and in 0.49 of them so far."""
+    train, test, _ = four_cues
+    listener = dnf.Listener.train(train, rule="paper")
+    heard = [listener.hear(test, identify=way, blocks=test.talkers) for way in ("given", "block", "running")]
+    assert [each.accuracy for each in heard] == pytest.approx([0.912, 0.900, 0.876], abs=0.008)
+    assert [each.talker_identification for each in heard] == pytest.approx([1, 0.76, 0.49], abs=0.03)
+    assert np.isin(heard[1].talker_nodes.round(2), [0, 1]).all()
+
+
+def test_peterson_barney_gains_on_two_formants_and_loses_little_in_the_worst_order():
     train, test = vowels("F1", "F2")
-    raw, shifted = (dnf.Listener.train(train, compensate=on).hear(test, identify="given") for on in (False, True))
-    assert shifted.accuracy - raw.accuracy >= 0.09
+    raw, listener = dnf.Listener.train(train, compensate=False).hear(test, identify="given"), dnf.Listener.train(train)
     assert raw.accuracy == pytest.approx(logistic(train, test, False), abs=0.015)
+    assert listener.hear(test, identify="given").accuracy >= 0.895
+    assert listener.hear(test).accuracy >= 0.770 + 0.6 * (0.895 - 0.770)
+    by_vowel = np.lexsort((np.random.default_rng(0).random(len(test)), test.categories))
+    assert listener.hear(test[by_vowel]).accuracy >= raw.accuracy - 0.02
 
 
-@pytest.mark.parametrize("load", [hillenbrand, isolated_stops])
+def test_strangers_gain_too():
+    train, test = vowels("F1", "F2")
+    new = np.isin(test.talkers, pd.unique(test.talkers)[::4])
+    assert dnf.Listener.train(train[~new]).hear(test[new]).accuracy > logistic(train[~new], test[new], False) + 0.08
+
+
+def test_a_table_in_which_no_talker_comes_twice_loses_nothing(four_cues):
+    train, test = (dataclasses.replace(own, talkers=np.arange(760) + 760 * i) for i, own in enumerate(four_cues[:2]))
+    assert dnf.Listener.train(train[::3]).hear(test).accuracy > logistic(train[::3], test, False) - 0.015
+
+
+@pytest.mark.parametrize("load", [hillenbrand, fricatives])
 def test_the_same_defaults_serve_other_tables(shared, load):
     tokens = load()
     is_test = tokens.held_out_third()
-    responses = dnf.Listener.train(tokens[~is_test]).hear(tokens[is_test], identify="given")
-    assert responses.accuracy == pytest.approx(responses.arithmetic_accuracy, abs=0.015)
-    assert responses.accuracy == pytest.approx(logistic(tokens[~is_test], tokens[is_test], True), abs=0.02)
-    np.testing.assert_array_equal(np.isnan(responses.compensated), responses.missing)
+    train, test = tokens[~is_test], tokens[is_test]
+    listener, raw = dnf.Listener.train(train), logistic(train, test, False)
+    given = listener.hear(test, identify="given")
+    assert given.accuracy == pytest.approx(given.arithmetic_accuracy, abs=0.015)
+    assert given.accuracy > raw + 0.01
+    assert listener.hear(test).accuracy > raw - 0.005
+    np.testing.assert_array_equal(np.isnan(given.compensated), given.missing)

@@ -162,10 +162,23 @@ def online_learning(scores, _):
 
 @checks
 def other_tables(table, _):
-    given, block = table.loc["hillenbrand", "given"], table.loc["hillenbrand", "block"]
-    assert given["accuracy"] > 0.8 and abs(given["accuracy"] - given["exact shift"]) < 0.045
-    assert block["talker right"] < 0.5
-    assert block["accuracy"] < table.loc[("hillenbrand", "none"), "accuracy"] - 0.055
+    gains = table["idahoans"] - table.loc["none", "idahoans"]
+    assert gains["default"] > 0.5 * gains["talker given"] > 0.005
+
+
+@checks
+def changing_talkers(result, _):
+    accuracy, errors = (table["idahoans"] for table in result)
+    assert accuracy["talker given"] > accuracy["none"] + 0.02
+    assert accuracy["default"] > accuracy["none"]
+    assert errors.iloc[-3:].mean() < 0.7 * errors.iloc[0]
+
+
+@checks
+def fricatives(scores, _):
+    shares = scores["accuracy_probabilistic"]
+    assert shares["few cues"] + 0.01 < shares["all cues"] < shares["compensated"] - 0.01
+    assert shares["all cues"] == pytest.approx(shares["raw cues"], abs=0.005)
 
 
 @checks
@@ -212,11 +225,10 @@ def fit_ganong(result, _):
 
 
 @checks
-def fit_vowels(scores, _):
-    losses = scores["talker's shift"]
-    assert losses["logistic regression"] < 0.25 * np.log(12)  # a guess has all of that
-    assert losses["fields, untuned"] == pytest.approx(losses["logistic regression"], rel=0.1)
-    assert 0.95 * losses["training NLL, before"] < losses["after"] < losses["training NLL, before"] - 0.001
+def fit_vowels(found, _):
+    losses, history = found[0]["held out"], found[1].history
+    assert losses.max() < 0.25 * np.log(12)  # a guess has all of that
+    assert np.nanmin(history) < history[0]
 
 
 @checks
@@ -242,7 +254,7 @@ def sound_to_words(errors, _):
 )
 def test_example(name, request, tmp_path, monkeypatch, capsys, fallbacks):
     path, run, results = EXAMPLES / f"{name}.py", study.run, []
-    if "dnf.dataset(" in path.read_text() or "corpus" in path.read_text():
+    if any(word in path.read_text() for word in ("dnf.dataset(", "corpus", "other_tables")):
         request.getfixturevalue("shared")
     monkeypatch.setattr(study, "run", lambda *arguments, **options: results.append(run(*arguments, **options)))
     monkeypatch.setattr(sys, "argv", [name, "--quick", f"--out={tmp_path / 'figure.png'}"])

@@ -9,6 +9,7 @@ from scipy import stats
 
 import dnfsim as dnf
 from dnfsim.cli.main import main
+from dnfsim.models.cues import circuit, learning
 from tests.models import assert_gradients_match
 
 
@@ -24,7 +25,10 @@ def test_online_memory_recovers_the_gain_of_preloaded_shifts(tmp_path):
     assert [scores["baselines"][name]["accuracy"] for name in ("raw cues", "C-CuRE")] == pytest.approx(
         [0.770, 0.895], abs=0.003
     )
-    assert 0.7 < scores["baselines"]["exemplars"]["accuracy"] < 0.85
+    for name in ("exemplars", "single layer"):
+        assert (
+            0.7 < scores["baselines"][name]["accuracy"] < 0.85 < scores["baselines"][f"{name}, compensated"]["accuracy"]
+        )
 
 
 @pytest.mark.parametrize("memory", ["preloaded", "online"])
@@ -40,9 +44,22 @@ def test_the_shifts_of_talkers_and_contexts_are_found_and_applied(memory):
     np.testing.assert_allclose(
         listener.knowledge.context_shifts[:, 0] * listener.scale, -contexts[listener.contexts], atol=0.08
     )
-    heard = listener.hear(tokens[10:70], identify="block")
+    heard = listener.hear(tokens[10:70], identify="given")
     assert heard.accuracy == heard.talker_identification == 1
     np.testing.assert_allclose(heard.compensated, listener.exactly_shifted(tokens[10:70]), atol=0.05)
+    assert listener.hear(tokens[10:70], blocks=talker[10:70]).accuracy > 0.95
+
+
+def test_what_is_learned_online_is_what_the_whole_circuit_stores():
+    talker, category = np.array([0, 0, 1, 1, 0, 1]), np.array([0, 1, 0, 1, 1, 0])
+    values, network = (2.0 * category - 0.7 * talker - 0.6)[:, None], dnf.learning_circuit(1, 2, 2)
+    trials = circuit.sound(values) | {"talker.values": np.eye(2)[talker], "category.values": np.eye(2)[category]}
+    weights = dnf.Experiment([dnf.Phase(41, {path: path for path in trials})], trials).outcome(network).kept
+    memories = learning.learn(network, values, category, [talker], 0, "auto", False)
+    traces = np.moveaxis(weights["long-term memory"][0], 1, -1) / (1e-4 * circuit.PEAK_MASS)
+    np.testing.assert_allclose(memories.traces, traces, atol=2e-3)
+    stored = weights["stored shifts"][0]
+    np.testing.assert_allclose(memories.stored[0].weights, stored / stored.sum(-1, keepdims=True), atol=1e-5)
 
 
 def test_hebbian_trace_that_does_not_learn_is_trace(tmp_path):

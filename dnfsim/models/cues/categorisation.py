@@ -67,7 +67,7 @@ class Categorisation(Scores):
     def cues_by_stage(self) -> dict[str, np.ndarray]:
         """The cues as they were `heard`, and `compensated` as the normalised fields held them, in the table's units."""
         stages = {"heard": self.tokens.values, "compensated": self.compensated * self.scale + self.centre}
-        return {stage: np.exp(values) if self.tokens.log else values for stage, values in stages.items()}
+        return {stage: np.exp(values).round(9) if self.tokens.log else values for stage, values in stages.items()}
 
     def to_table(self) -> pd.DataFrame:
         """A row for each token: the response, each category's share, who was heard, and the cues in their own units."""

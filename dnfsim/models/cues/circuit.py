@@ -5,10 +5,12 @@ for the precision of the transform, and fit any table because cues arrive in sta
 Every field has a `cue` axis along which nothing interacts: that is the circuit's one copy per cue.
 """
 
+import collections
 import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 
 from dnfsim.analysis.place_to_rate import PlaceToRate, RateToPlace
@@ -33,6 +35,9 @@ SOUND = 6.0
 
 PEAK_MASS = 4.7
 """The summed output of a peak in working memory."""
+
+IDENTIFYING = ("working memory", "long-term memory", "recent", "token ends")
+"""The parts that are needless when the talker is given."""
 
 _NOISE_WIDTH = 0.3
 _TOLD_GAIN = 1e4  # outweighs any evidence
@@ -89,14 +94,19 @@ def joined(*stages: Subcircuit, noise: float = 0.0) -> Network:
     )
 
 
-def only(network: Network, names: Collection[str]) -> Network:
-    """Some of a network's parts, with the connections among them."""
-    connections = {
-        name: each
+def only(network: Network, parts: Mapping[str, Part]) -> Network:
+    """With these parts alone, and the connections among them. It is not tried out again, as a new network is."""
+    connections = collections.OrderedDict(
+        (name, each)
         for name, each in network.connections.items()
-        if all(end.partition("/")[0] in names for end in (*each.signals, each.port))
-    }
-    return Network({name: part for name, part in network.parts.items() if name in names}, connections)
+        if all(end.partition("/")[0] in parts for end in (*each.signals, each.port))
+    )
+    return eqx.tree_at(lambda own: (own.parts, own.connections), network, (dict(parts), connections))
+
+
+def without(network: Network, names: Collection[str]) -> Network:
+    """Less some of its parts."""
+    return only(network, {name: part for name, part in network.parts.items() if name not in names})
 
 
 def ridge_field(cue: Axis, axis: Axis) -> Field:

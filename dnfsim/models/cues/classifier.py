@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+import threadpoolctl
 
 _DECAY = 0.001  # times the number of cues, since each of many needs a smaller weight
 _SHIFT_DECAY = 0.3  # stronger, since there are only as many different shifts as talkers
@@ -63,7 +64,8 @@ def train_layer(
         return ((decay * weights**2).sum() / 2 - np.vdot(own, right)) / len(values), gradient.ravel() / len(values)
 
     start, options = np.zeros(len(inputs) * count), {"maxiter": 300, "maxcor": 30, "ftol": 1e-8}
-    layer = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, count)
+    with threadpoolctl.threadpool_limits(1, "blas"):  # on such small products, threads only wait for each other
+        layer = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, count)
     weights = whitening @ layer[:-1]
     from_cues, from_shifts = np.split(weights, 2)
     return Layer(from_cues, from_shifts, layer[-1] - (values @ weights + layer[-1]).max() - _DEPTH)

@@ -23,12 +23,10 @@ from dnfsim.engine.protocol import plan
 from dnfsim.engine.run import Run
 from dnfsim.engine.simulate import as_key, as_start
 from dnfsim.fields.inputs import ArrayInput
-from dnfsim.models.cues.circuit import only
+from dnfsim.models.cues.circuit import IDENTIFYING, only, without
 from dnfsim.models.cues.recent import RecentSpeech
 
-_FIRST_HEARING = 25  # steps, by which the peak in working memory has settled
 _MATCHING = ("sound", "input", "attention", "working memory", "long-term memory")
-_IDENTIFYING = {"working memory", "long-term memory", "recent", "token ends"}
 _MEASURES = ["categories", "talkers/output", "rate", "rate/total", "adjustment rate", "adjustment rate/total"]
 
 Inputs = dict[str, Any]
@@ -39,6 +37,7 @@ class Hearing:
     """A circuit, and how to run it."""
 
     network: Network
+    duration: int
     seed: int
     backend: Choice
     progress: bool
@@ -51,7 +50,8 @@ class Hearing:
             blocks: If given, tokens of one number have one voice.
             both_ways: Whether the tokens that follow count too, as they do if the speech is replayed backwards.
         """
-        runs = self._runs(only(self.network, _MATCHING), sounds, _FIRST_HEARING, ["long-term memory"], 0, "listening")
+        first_stages = only(self.network, {name: self.network.parts[name] for name in _MATCHING})
+        runs = self._runs(first_stages, sounds, ["long-term memory"], 0, "listening")
         matches = runs["long-term memory"] * np.float32(self.network.get("long-term memory to recent.strength"))
         network = self.network if blocks is None else self.network.set({"recent.change": 0.0})
         blocks = np.zeros(len(matches), int) if blocks is None else blocks
@@ -59,18 +59,14 @@ class Hearing:
         found = _follow(*in_working_precision((network.parts["recent"], matches[order], blocks[order], both_ways)))
         return np.asarray(found)[np.argsort(order)]
 
-    def categorise(self, inputs: Inputs, odds: np.ndarray, duration: int) -> Run:
+    def categorise(self, inputs: Inputs, odds: np.ndarray) -> Run:
         """All tokens through the stages that follow identification."""
         told = ArrayInput(self.network.parts["talkers"].axes, np.zeros(odds.shape[1]))
-        rest = without_identification(self.network)
-        link = "recent to talkers"
-        network = Network(rest.parts | {"recent": told}, rest.connections | {link: self.network.connections[link]})
-        return self._runs(network, inputs | {"recent.values": odds}, duration, _MEASURES, len(odds), "categorising")
+        network = only(self.network, without(self.network, IDENTIFYING).parts | {"recent": told})
+        return self._runs(network, inputs | {"recent.values": odds}, _MEASURES, len(odds), "categorising")
 
-    def _runs(
-        self, network: Network, inputs: Inputs, duration: int, measure: Sequence[str], first: int, label: str
-    ) -> Run:
-        batch = Batch(network, plan(network, duration, measure=measure), as_start(None), as_key(self.seed))
+    def _runs(self, network: Network, inputs: Inputs, measure: Sequence[str], first: int, label: str) -> Run:
+        batch = Batch(network, plan(network, self.duration, measure=measure), as_start(None), as_key(self.seed))
         program = RowProgram(_hear, batch, backend_for(self.backend))
         runs = map_rows(
             program,
@@ -83,11 +79,6 @@ class Hearing:
         if not runs.ok.all():
             raise ModelError(f"The circuit diverged on {(~runs.ok).sum()} tokens. Weaken its excitation.")
         return dataclasses.replace(runs, backend=program.backend)
-
-
-def without_identification(network: Network) -> Network:
-    """All that the circuit needs when the talker is given."""
-    return only(network, network.parts.keys() - _IDENTIFYING)
 
 
 def _hear(batch: Batch, row: tuple[Inputs, jax.Array]) -> Run:

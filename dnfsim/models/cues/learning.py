@@ -108,7 +108,7 @@ def learn(
     labels = {"category": categories, **dict(zip(("talker", "context"), factors, strict=False))}
     # Long-term memory is large and feeds nothing back, so its sum of peaks is taken here and not at every step.
     traces = np.zeros(network.parts["long-term memory"].shape).transpose(2, 3, 0, 1)
-    network = circuit.only(network, network.parts.keys() - {"long-term memory"})
+    network = circuit.without(network, ["long-term memory"])
     kept = list(network.memory())
     network = network.having_learned(Snapshot(fresh_state(network)), kept)
     with progress_bar(len(values), "learning", "token", progress) as bar:

@@ -193,14 +193,14 @@ class Listener:
         if blocks is not None and np.shape(blocks) != (len(tokens),):
             raise DataError(f"blocks needs a label for each of {len(tokens)} tokens, but has shape {np.shape(blocks)}.")
         check_values(self.network, step=1.0)
-        hearing, values = Hearing(self.network, seed, backend, progress), self.standardise(tokens)
+        hearing, values = Hearing(self.network, self.duration, seed, backend, progress), self.standardise(tokens)
         inputs = {"told.values": np.zeros((len(tokens), len(self.talkers)))}
         inputs |= self.inputs(tokens, given=identify == "given")
         odds, unknown = np.zeros_like(inputs["told.values"]), ~inputs["told.values"].any(1)
         if unknown.any():
             numbers = None if blocks is None else pd.factorize(pd.Index(blocks)[unknown], use_na_sentinel=False)[0]
             odds[unknown] = hearing.odds(sound(values[unknown]), numbers, both_ways=identify != "running")
-        runs = hearing.categorise(inputs, odds, self.duration)
+        runs = hearing.categorise(inputs, odds)
 
         def peaks(unit: str, *axis: Any) -> np.ndarray:
             total = runs[f"{unit}/total"]

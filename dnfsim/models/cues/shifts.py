@@ -88,7 +88,9 @@ def _effects(design: Any, values: np.ndarray, edges: np.ndarray, random: bool) -
         freedom = len(values) - (products.diagonal() / counts).sum()
         variance = ((values - design @ effects) ** 2).sum() / max(freedom, 1) + _LEAST_VARIANCE
         for own in map(slice, edges[1:-1], edges[2:]):
-            zeros[own] = variance / np.mean(effects[own] ** 2 + variance / counts[own])
+            repeated = products.diagonal()[own] > 1  # one value cannot tell an effect from a residual
+            spread = (effects[own] ** 2 + variance / counts[own]) @ repeated / max(repeated.sum(), 1)
+            zeros[own] = variance / (spread + _NO_PULL)
     return effects, counts
 
 

@@ -12,8 +12,7 @@ from dnfsim.engine.probes import View
 from dnfsim.fitting.data.observations import Observations
 from dnfsim.fitting.fit import fit
 from dnfsim.fitting.result import Fit
-from dnfsim.models.cues.circuit import cue_value
-from dnfsim.models.cues.hearing import without_identification
+from dnfsim.models.cues.circuit import IDENTIFYING, cue_value, without
 from dnfsim.models.cues.listener import Listener
 from dnfsim.models.cues.tokens import Tokens
 from dnfsim.sweeping.grid import sweep
@@ -24,7 +23,7 @@ def sweep_accuracy(
 ) -> xr.DataArray:
     """Accuracy on the tokens, for every combination of the values in `grid`."""
     runs = sweep(
-        without_identification(listener.network),
+        without(listener.network, IDENTIFYING),
         grid,
         listener.duration,
         conditions=listener.inputs(tokens),
@@ -47,7 +46,7 @@ def fit_transform(
         conditions=listener.inputs(tokens),
     )
     return fit(
-        without_identification(listener.network), exact, free, starts=1, steps=steps, errors=False, backend=backend
+        without(listener.network, IDENTIFYING), exact, free, starts=1, steps=steps, errors=False, backend=backend
     )
 
 
