@@ -5,6 +5,7 @@ from pathlib import Path
 import jax
 import matplotlib.pyplot as plt
 import pytest
+from jax._src import compiler
 
 from dnfsim.engine.programs import Compiled
 
@@ -12,8 +13,18 @@ plt.switch_backend("agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+QUICK_XLA = {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
 
 gc.set_threshold(50_000, 20, 100)  # JAX's caches hold millions of objects, which a full collection walks through
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so no collection needs to look at it again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -28,6 +39,22 @@ def fresh_axes():
     """A plot goes on the current axes, so no test may leave any for the next."""
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def quick_xla(monkeypatch):
+    """XLA rewrites programs as ever, but does not polish their machine code, which is most of its time to compile.
+
+    This is for tests that run a program briefly, as a reference or to check its mathematics. The options are those of
+    the locked JAX on a CPU, so a newer JAX and a card compile as they do for users.
+    """
+    if jax.__version_info__[:2] == (0, 10) and jax.default_backend() == "cpu":
+        usual = compiler.get_compile_options
+
+        def options(*arguments, env_options_overrides=None, **more):
+            return usual(*arguments, env_options_overrides=QUICK_XLA | (env_options_overrides or {}), **more)
+
+        monkeypatch.setattr(compiler, "get_compile_options", options)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ turns at random. So a missing barrier, or memory that two blocks share, changes 
 
 import ctypes
 import functools
+import mmap
 import os
 import subprocess
 import sys
@@ -114,7 +115,7 @@ class Emulator:
         rng, count = np.random.default_rng(self.seed), launch.blocks * launch.threads
         ctypes.memset(addresses[-1], POISON, launch.blocks * launch.spilled.size)
         shared = np.full((launch.blocks, launch.shared.size + 2 * FENCE), POISON, np.uint8)
-        stacks, fibres = np.empty(count * STACK, np.uint8), aligned(count * FIBRE.itemsize).view(FIBRE)
+        stacks, fibres = sparse(count * STACK), aligned(count * FIBRE.itemsize).view(FIBRE)
         fibres["stack"], fibres["stack_size"] = stacks.ctypes.data + STACK * np.arange(count), STACK
         fibres["block"], fibres["thread"] = divmod(np.arange(count), launch.threads)
         fibres["shared"] = shared.ctypes.data + FENCE + fibres["block"] * np.int64(shared.shape[1])
@@ -147,3 +148,8 @@ def assemble(ptx):
 def aligned(size):
     memory = np.zeros(size + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:size]
+
+
+def sparse(size):
+    """Memory of which little is touched. NumPy would ask for huge pages, and so have Linux clear all of it."""
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)

@@ -58,7 +58,7 @@ MODELS = PUBLISHED | {f"parts: {name}": make for name, make in test_gradients.MO
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_built_in_model_and_its_gradient_are_fused_and_equal_xlas(x64, name):
+def test_a_built_in_model_and_its_gradient_are_fused_and_equal_xlas(x64, quick_xla, name):
     model = MODELS[name]()
     paths = [path for path, value in model.parameters().items() if np.size(value) == 1 and np.isfinite(value).all()]
     state = model.main_state()
@@ -119,7 +119,7 @@ def test_trials_with_memory_and_events(x64):
 
 
 @pytest.mark.parametrize("memory", [False, True])
-def test_a_noisy_fits_loss_and_gradient_equal_xlas(x64, memory):
+def test_a_noisy_fits_loss_and_gradient_equal_xlas(x64, quick_xla, memory):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"who": [0, 1, 2] * 4, "contrast": rng.choice([5.0, 6.0, 7.0], 12), "key": ["a", "b"] * 6})
     sites = {"a": lambda view: view["u"][10], "b": lambda view: view["u"][11]}

@@ -12,6 +12,8 @@ import dnfsim as dnf
 from dnfsim.datasets.font import DETECTORS, FONT
 from tests.models import assert_gradients_match
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 SYMBOLS = "-atk"
 WORDS = dnf.Lexicon(["kat", "tak", "at", "a", "taka", "kak"], [9, 2, 5, 20, 1, 0])
 PRIOR = np.array([9, 2, 5, 20, 1, 1]) / 38

@@ -12,6 +12,8 @@ import dnfsim as dnf
 from dnfsim.cli.main import main
 from tests.steady import bump, delayed_node, node, oscillator
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 
 def folds_of_node(excitation):
     """The inputs at which the sigmoid's slope times the excitation is 1."""

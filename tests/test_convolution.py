@@ -10,6 +10,8 @@ import dnfsim as dnf
 from dnfsim.core import convolution
 from tests.models import small_field
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 
 def gaussian_matrix(axis, width):
     steps = np.abs(np.subtract.outer(np.arange(axis.size), np.arange(axis.size)))

@@ -11,6 +11,8 @@ from scipy.interpolate import Akima1DInterpolator
 import dnfsim as dnf
 from tests.cosivina_reference import Simulator, document, jsonlab
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 BOX, ROW, NODE = {"size": [3, 4, 2]}, {"size": [1, 6]}, {"size": [1, 1]}
 HAT = {"amplitudeExc": 0.9, "amplitudeInh": 0.4}
 HAT3 = BOX | HAT | {"sigmaExcY": 0.7, "sigmaExcX": 1.1, "sigmaExcZ": 0.5, "sigmaInhY": 1.3, "sigmaInhX": 1.7}

@@ -27,6 +27,8 @@ from tests.emulator import Emulator
 from tests.fusion import any_card, assert_as_xla, fused
 from tests.test_fusion_programs import banded, settle
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 STATES = np.random.default_rng(0).normal(size=(100, 70)).astype("f4")
 BATCH = jax.vmap(settle, (0, None))
 WAIT = "call void @wait()"

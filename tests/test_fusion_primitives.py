@@ -15,6 +15,8 @@ from jax.extend.core import primitives
 from dnfsim.fusion.translate import RULES
 from tests.fusion import any_card, any_target, assert_as_xla, fused, left_to_xla, primitives_in
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 1e-30, 1e30, -1e30]
 KINDS = {"f": ["f4", "f8"], "i": ["i1", "i2", "i4", "i8"], "u": ["u1", "u2", "u4", "u8"], "b": ["?"]}
 

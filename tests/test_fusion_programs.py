@@ -15,6 +15,8 @@ from dnfsim.fusion.graph import Unsupported
 from dnfsim.fusion.program import Program, planned
 from tests.fusion import SHAPES, any_card, any_target, assert_as_xla, fused, left_to_xla, loop_counts, shaped_like
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 
 def random_step(rng, shape, depth, differentiable):
     """A function from some arrays of one shape to as many, by operations on earlier ones. Some pass through or swap."""

@@ -16,7 +16,7 @@ from tests.emulator import Emulator
 from tests.models import small_field
 from tests.test_backends import WORDS, with_habit
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("quick_xla")]
 
 
 @pytest.fixture(params=["xla", "fused"])

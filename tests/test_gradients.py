@@ -8,6 +8,8 @@ import pytest
 import dnfsim as dnf
 from tests.models import chain
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 RNG = np.random.default_rng(0)
 A, B, RING = dnf.Axis("a", 7, bounds=(0, 3)), dnf.Axis("b", 5, bounds=(-1, 1)), dnf.Axis("r", 8, circular=True)
 SOFT = {"tau": 3.0, "resting_level": -0.5, "beta": 1.5}

@@ -9,6 +9,8 @@ import pytest
 import dnfsim as dnf
 from tests.models import assert_gradients_match
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 UNITS = dnf.Categories("unit", "abc")
 
 

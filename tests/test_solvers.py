@@ -7,6 +7,8 @@ from scipy import integrate, special
 import dnfsim as dnf
 from tests.models import chain, leaky_node
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 ORDERS = {
     "Euler": 1,
     "Heun": 2,

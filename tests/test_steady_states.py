@@ -9,6 +9,8 @@ import scipy
 import dnfsim as dnf
 from tests.steady import bump, delayed_node, node, oscillator
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 
 def sigmoid(u):
     return scipy.special.expit(4 * u)

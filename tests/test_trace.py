@@ -9,6 +9,8 @@ import dnfsim as dnf
 from tests import trace_reference
 from tests.models import assert_gradients_match
 
+pytestmark = pytest.mark.usefixtures("quick_xla")
+
 WORDS = dnf.Lexicon(["bark", "bar", "park", "dark", "plug", "kul", "-"], [125, 30, 200, 0, 20, 150, 1000])
 LAYERS = ["feature", "phoneme", "word"]
 
