@@ -22,7 +22,7 @@ from examples.study import effort, run
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
 LISTENERS = 20
 FIELDS = {
-    # From -10 to 10, the adjustment is the whole shift.
+    # From -10 to 10, the adjustment is the shift. Its two ends can scale that, or move every cue that is present.
     "stored shifts centre.span[0]": (-12, -3),
     "stored shifts centre.span[1]": (3, 12),
     "attention.kernel.excitation": (6, 18),
@@ -87,10 +87,11 @@ def study(steps: int) -> tuple[pd.DataFrame, dnf.Fit]:
     def hear(model: dnf.Network, signal: str) -> np.ndarray:
         return dnf.sweep(model, {}, DURATION, conditions=listener.inputs(tokens), measure=signal)[signal].values
 
+    complete = ~np.isnan(tokens.values).any(1)
+    sets = {"training": ~test, "held out": test, "held out, no cue missing": test & complete}
+
     def scores(activations: np.ndarray) -> dict[str, float]:
-        return {
-            name: surprise(activations[own], counts[own]) for name, own in (("training", ~test), ("held out", test))
-        }
+        return {name: surprise(activations[own], counts[own]) for name, own in sets.items()}
 
     delivered = hear(circuit(listener, np.eye(len(tokens.cues))), "components")
     spread = delivered[~test].std(0)
@@ -126,9 +127,9 @@ def report(found: tuple[pd.DataFrame, dnf.Fit]) -> str:
 
 
 def draw(found: tuple[pd.DataFrame, dnf.Fit], left: Axes, right: Axes) -> None:
-    found[0].plot.bar(ax=left, rot=0, ylabel="NLL for a response", ylim=(0, 0.4))
+    found[0].plot.bar(ax=left, rot=0, ylabel="NLL for a response", ylim=(0, 0.45))
     dnf.plot.loss_curve(found[1], right)
 
 
 if __name__ == "__main__":
-    run(__doc__, "fit_vowels", study, draw, report=report, panels=2, steps=effort(200, quick=2))
+    run(__doc__, "fit_vowels", study, draw, report=report, panels=2, steps=effort(400, quick=2))
