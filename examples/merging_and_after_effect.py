@@ -22,7 +22,8 @@ HEARD = dnf.PeakPosition("normalised", "compensated")
 
 def two_talkers() -> dnf.Network:
     """One cue. The first talker needs a shift of 1 SD, and the second none."""
-    shifts, layer = StoredShifts.of(np.array([[SHIFT], [0.0]])), Layer(np.ones((1, 2)), np.zeros((1, 2)), np.zeros(2))
+    shifts, none = StoredShifts.of(np.array([[SHIFT], [0.0]])), np.zeros((1, 2))
+    layer = Layer(none, none, np.zeros(2), none)
     return circuit(Knowledge(np.zeros((1, VALUE.size, 3, 1)), np.ones(1), [shifts], layer))
 
 

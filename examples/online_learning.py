@@ -51,7 +51,9 @@ def study(every: int) -> pd.DataFrame:
 def draw(scores: pd.DataFrame, left: Axes, right: Axes) -> None:
     for ax, rows in ((left, scores[:2]), (right, scores[2:])):
         if len(rows):
-            rows.T.plot.bar(ax=ax, rot=30, ylabel="accuracy", ylim=(rows.min().min() - 0.04, rows.max().max() + 0.04))
+            limits = rows.min().min() - 0.04, rows.max().max() + 0.04
+            rows.T[::-1].plot.barh(ax=ax, xlim=limits).set(xlabel="accuracy")
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
 
 
 if __name__ == "__main__":

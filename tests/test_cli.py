@@ -60,7 +60,7 @@ def test_cues_writes_a_row_for_each_test_token_and_a_plot(table, tmp_path):
     found = pd.read_csv(tmp_path / "tokens.csv")
     own = rows.loc[found["line"] - 2]
     assert (len(found), set(own["repetition"]), found["category"][0]) == (30, {2}, "'=iy")
-    assert found["talker"].tolist() == own["group"].tolist()
+    assert found[["talker", "group"]].to_numpy().tolist() == own[["talker", "group"]].to_numpy().tolist()
     assert found["F2 heard"].tolist() == own["F2"].tolist() == pytest.approx(found["F2 compensated"], rel=0.01)
     assert found["correct"].mean() == (found["response"] == found["category"]).mean() == pytest.approx(data["accuracy"])
     by_category = found.groupby("category")["correct"].mean()
@@ -90,6 +90,7 @@ def test_cues_holds_out_a_third_and_reports_fields_that_make_no_peak(table):
         (["--uncompensated", "F22"], "no cue 'F22'. Did you mean 'F2'?"),
         (["--out", "tokens.txt"], "must end in .csv"),
         (["--plot", "p.png", "--show", "F1:iy,ihh"], "category 'ihh'. Did you mean 'ih'?"),
+        (["--block", "vowel"], "has the answers"),
         (["--show", "F1"], "Give --plot"),
         (["--identify", "guess"], "'block', 'running', 'given'"),
     ],

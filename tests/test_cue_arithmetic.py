@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.linear_model import LogisticRegression
 
 import dnfsim as dnf
@@ -87,6 +88,31 @@ def test_the_output_layer_has_the_shares_of_logistic_regression():
     np.testing.assert_allclose(np.exp(log_shares(layer(values, 0 * values))), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("lost", [0.0, 0.3])
+def test_a_missing_cue_leaves_the_evidence_of_the_others(lost):
+    rng, means = np.random.default_rng(0), np.array([[-1.2, 0.8], [0.0, 0.0], [1.2, -0.8], [0.0, -1.0]])
+    categories = np.arange(4000) % 4
+    values = means[categories] + rng.normal(0, 0.5, (4000, 2))
+    layer = train_layer(np.where(rng.random(values.shape) < lost, np.nan, values), 0 * values, categories, 4)
+    probes = np.array([[np.nan, -1], [np.nan, 0.5], [0.7, np.nan], [np.nan, np.nan]])
+    exact = special.softmax(-np.nansum((probes[:, None] - means) ** 2, axis=2) / (2 * 0.5**2), axis=1)
+    np.testing.assert_allclose(np.exp(log_shares(layer(probes, np.zeros((4, 2))))), exact, atol=0.04)
+
+
+def test_a_wild_value_does_not_squeeze_the_others():
+    values = np.append(np.random.default_rng(0).normal(500, 100, 30), 99999)[:, None]
+    found = dnf.Tokens(values, np.zeros(31), np.zeros(31), ("F1",)).centre_and_scale()
+    np.testing.assert_allclose(np.ravel(found), [values[:30].mean(), values[:30].std()])
+
+
+def test_baselines_that_compensate_answer_a_stranger_as_on_raw_cues():
+    tokens = dnf.Tokens.from_table(dnf.peterson_barney()[:200], category="vowel", talker="talker", cues=["f0", "F1"])
+    scores = dnf.cue_baselines(tokens[:180], tokens[180:])
+    np.testing.assert_array_equal(scores[::2], scores[1::2])
+    with pytest.raises(dnf.ModelError, match="Give True or False"):
+        dnf.Listener.train(tokens, compensate="none")
+
+
 TABLE = pd.DataFrame(
     {
         "sound": list("ssff"),
@@ -108,6 +134,11 @@ def test_listeners_responses_are_no_cues_and_give_the_rmse(options):
     assert scores.summary() == pytest.approx(
         {"accuracy": 0.75, "accuracy_probabilistic": 0.7, "rmse": 0.3 / 2**0.5, "rmse_probabilistic": 0.2}
     )
+
+
+def test_responses_are_no_cues_even_if_a_category_has_no_column():
+    tokens = dnf.Tokens.from_table(TABLE.assign(sound=list("ssfx")), category="sound", talker="who", exclude=["right"])
+    assert (tokens.cues, tokens.listeners) == (("hiss",), None)
 
 
 def test_a_count_is_not_taken_for_listeners_accuracy():

@@ -46,7 +46,7 @@ def test_the_transform_is_precise_over_its_whole_range():
     rng = np.random.default_rng(0)
     shifts, values = rng.uniform(-4, 4, (2, 60, 2))
     shifts[:2] = values[:2] = [[4, -4], [-4, 4]]
-    layer = Layer(np.eye(2), np.zeros((2, 2)), np.zeros(2))
+    layer = Layer(np.eye(2), np.zeros((2, 2)), np.zeros(2), np.zeros((2, 2)))
     network = circuit.circuit(Knowledge(np.zeros((2, 101, 61, 1)), np.ones(1), [StoredShifts.of(shifts)], layer))
     conditions = {
         "sound.position": values,

@@ -26,6 +26,7 @@ _SCORES = {
     "arithmetic_accuracy": "  with exact shifts instead",
     "talker_identification": "talker identified",
 }
+_OF_TALKERS = ("talker", "talker_heard", "talker_share")
 _ERRORS = {"rmse": "RMSE to listeners", "rmse_probabilistic": "  as a share of the output"}
 _COUNTS = {
     "n_missing": "missing cue values among the test tokens, which made no peak",
@@ -74,6 +75,8 @@ def run_cues(
     tokens = Tokens.from_table(
         rows, **roles, cues=_names(cues) if cues else None, exclude=no_cues, log=log, missing=missing
     )
+    if rows.name(category) in map(rows.name, filter(None, [group, block])):
+        raise DataError(f"The column {rows.name(category)!r} has the answers, so it cannot be a group or a block.")
     is_test = _chosen(rows, where) if where else tokens.held_out_third(seed)
     if is_test.all() or not is_test.any():
         raise DataError(f"That leaves {(~is_test).sum()} training and {is_test.sum()} test tokens; both are needed.")
@@ -97,9 +100,13 @@ def run_cues(
     data = _data(listener, train, responses)
     if baselines:
         data["baselines"] = cue_baselines(train, test, rule).to_dict("index")
-    text = _text(data, responses, "groups" if group else "talkers")
+    text = _text(data, responses, "group" if group else "talker")
     if out:
-        results.write_csv(responses.to_table().set_axis(tested.lines).reset_index(names="line"), out)
+        found = responses.to_table()
+        if group:
+            found = found.rename(columns={name: name.replace("talker", "group") for name in _OF_TALKERS})
+            found.insert(0, "talker", tested.labels(talker))
+        results.write_csv(found.set_axis(tested.lines).reset_index(names="line"), out)
     if plot:
         from dnfsim.plot.cues import cue_histograms
 
@@ -144,16 +151,19 @@ def _data(listener: Listener, train: Tokens, responses: Categorisation) -> dict[
     }
 
 
-def _text(data: dict[str, Any], responses: Categorisation, voices: str) -> str:
+def _text(data: dict[str, Any], responses: Categorisation, voice: str) -> str:
     def baseline(name: str, own: dict[str, float]) -> str:
         return f"{name:30}{own['accuracy']:.3f}" + (f"  (RMSE {own['rmse']:.3f})" if "rmse" in own else "")
 
+    shown = _SCORES | _ERRORS
+    if data["n_unknown_talker"] == data["n_test"]:
+        del shown["talker_identification"]
     by_category = responses.by_category().rename(columns={"accuracy_probabilistic": "share"}).reset_index()
     lines = [
-        f"{data['n_train']} training and {data['n_test']} test tokens; {len(responses.talkers)} known {voices}, "
+        f"{data['n_train']} training and {data['n_test']} test tokens; {len(responses.talkers)} known {voice}s, "
         f"{len(responses.categories)} categories",
         f"cues{' (log scale)' if responses.tokens.log else ''}: {', '.join(data['cues'])}",
-        *(f"{words:30}{data[key]:.3f}" for key, words in (_SCORES | _ERRORS).items() if key in data),
+        *(f"{words.replace('talker', voice):30}{data[key]:.3f}" for key, words in shown.items() if key in data),
         *(baseline(*each) for each in data.get("baselines", {}).items()),
         *(f"{words}: {data[key]}" for key, words in _COUNTS.items() if data[key]),
         "",

@@ -70,7 +70,8 @@ def cue_histograms(
         axes, stages.items(), (_separations(tokens.values, masks), after), strict=True
     ):
         bars = [ax.stairs(np.histogram(values[mask], edges)[0], edges, fill=True, alpha=0.55) for mask in masks]
-        ax.set(title=f"{stage}: d\N{PRIME} = {apart[column]:.2f}", ylabel="tokens")
+        separation = f": d\N{PRIME} = {apart[column]:.2f}" if np.isfinite(apart[column]) else ""
+        ax.set(title=stage + separation, ylabel="tokens")
     for label in axes[0].legend(bars, list(map(str, categories)), frameon=False).get_texts():
         label.set_parse_math(False)
     axes[1].set_xlabel(tokens.cues[column], parse_math=False)

@@ -1,5 +1,7 @@
 """Models without fields, to set the circuit beside."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -26,6 +28,8 @@ def cue_baselines(train: Tokens, test: Tokens, rule: shifts.Rule = "residual") -
     - `exemplars`: every training token votes with `exp(-c distance)`, on cues in standard deviations (Nosofsky
       1986). `c` is the one that best predicts up to 1,000 training tokens from the others.
     - The last two again, `compensated` by a `Listener`'s `rule`, with talker and context given.
+
+    With no shift for a talker who was not in training, a model that compensates answers as it does on raw cues.
     """
     if train.cues != test.cues or (train.contexts is None) != (test.contexts is None):
         raise DataError("The training and test tokens need the same cues, and a second context in both or neither.")
@@ -55,16 +59,17 @@ def cue_baselines(train: Tokens, test: Tokens, rule: shifts.Rule = "residual") -
     def exemplars(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return _exemplars(first, categories, second)
 
-    raw, shifted = (known, heard), compensated(rule)
-    models = {
-        "raw cues": (regression, raw),
-        "C-CuRE": (regression, compensated("paper")),
-        "single layer": (layer, raw),
-        "single layer, compensated": (layer, shifted),
-        "exemplars": (exemplars, raw),
-        "exemplars, compensated": (exemplars, shifted),
-    }
-    scores = {name: Scores(test, names, model(*map(np.nan_to_num, cues))) for name, (model, cues) in models.items()}
+    def shares(model: Callable[..., np.ndarray], cues: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        return model(*map(np.nan_to_num, cues))
+
+    scores, shifted = {}, compensated(rule)
+    for plain, name, model, cues in (
+        ("raw cues", "C-CuRE", regression, compensated("paper")),
+        ("single layer", "single layer, compensated", layer, shifted),
+        ("exemplars", "exemplars, compensated", exemplars, shifted),
+    ):
+        scores[plain] = Scores(test, names, shares(model, (known, heard)))
+        scores[name] = Scores(test, names, np.where(asked[0][:, None] < 0, scores[plain].shares, shares(model, cues)))
     return pd.DataFrame({name: each.summary() for name, each in scores.items()}).T
 
 

@@ -263,10 +263,11 @@ def _categorisation(cue: Axis, knowledge: Knowledge) -> list[Subcircuit]:
 
 
 def _layer(name: str, layer: Layer) -> Subcircuit:
-    """A unit's two connections add up to its weights times `cue_value`. So a missing cue favours no category."""
+    """A unit's two connections add up to its weights times `cue_value`. A peak also takes back its cue's absence."""
     connections: dict[str, Connection] = {}
-    for unit, axis, weights in (("rate", COMPENSATED, layer.weights), ("adjustment rate", SHIFT, layer.shift_weights)):
+    units = ("rate", COMPENSATED, layer.weights, layer.absences), ("adjustment rate", SHIFT, layer.shift_weights, 0.0)
+    for unit, axis, weights, absences in units:
         connections |= link(unit, name, cue_value(1.0, 0.0, axis), weights=weights)
-        connections |= link(f"{unit}/total", name, cue_value(0.0, 1.0, axis), weights=weights)
-    category = Axis("category", len(layer.biases))
-    return {name: Field((category,), tau=1.0, resting_level=layer.biases, beta=1.0)}, connections
+        connections |= link(f"{unit}/total", name, weights=cue_value(0.0, 1.0, axis) * weights - absences)
+    category, biases = Axis("category", len(layer.biases)), layer.biases + layer.absences.sum(0)
+    return {name: Field((category,), tau=1.0, resting_level=biases, beta=1.0)}, connections

@@ -82,6 +82,8 @@ class Listener:
             backend: As in `simulate`.
             progress: Whether to show a progress bar.
         """
+        if isinstance(compensate, str):
+            raise ModelError(f"compensate is {compensate!r}. Give True or False, or name cues in uncompensated=.")
         _require_one_of(Rule, "rule", rule)
         _require_one_of(Memory, "kind of memory", memory)
         # Numbered by first appearance, so that renaming changes nothing.

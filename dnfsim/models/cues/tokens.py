@@ -1,7 +1,7 @@
 """Tokens of speech: cue values with a category and a talker."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 from dnfsim.core.errors import DataError, suggestion
 from dnfsim.io.cells import Table, column_key
 from dnfsim.io.tables import as_table
+
+_WILD = 5  # times the range of the middle 96% of a cue's values: 20 standard deviations, if they are normal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Tokens:
         roles, categories = list(map(table.name, roles)), table.labels(category)
         responses = _response_columns(table, categories, [*roles, *map(table.name, () if cues is None else cues)])
         if cues is None:
-            others = {*roles, *map(table.name, exclude), *responses}
+            others = {*roles, *map(table.name, exclude), *responses.values()}
             cues = [name for name in table.numeric_columns() if name not in others]
         names = [table.name(cue) for cue in cues]
         if not names:
@@ -114,11 +116,14 @@ class Tokens:
         return masks
 
     def centre_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each cue's mean and standard deviation, which is 1 for one that never varies."""
+        """Each cue's mean and standard deviation, which is 1 for one that never varies. Wild values are left out."""
         for cue in np.flatnonzero(np.isnan(self.values).all(0))[:1]:
             raise DataError(f"The cue {self.cues[cue]!r} has no value in any training token. Leave it out.")
-        varies = np.nanmax(self.values, 0) > np.nanmin(self.values, 0)
-        return np.nanmean(self.values, 0), np.where(varies, np.nanstd(self.values, 0), 1.0)
+        low = np.nanquantile(self.values, 0.02, axis=0, method="higher")
+        high = np.nanquantile(self.values, 0.98, axis=0, method="lower")
+        is_wild = (abs(self.values - (low + high) / 2) > _WILD * (high - low)) & (high > low)
+        values = np.where(is_wild, np.nan, self.values)
+        return np.nanmean(values, 0), np.where(np.nanmax(values, 0) > np.nanmin(values, 0), np.nanstd(values, 0), 1.0)
 
     def held_out_third(self, seed: int = 0) -> np.ndarray:
         """A mask that selects a random third of each category, and as nearly a third of each talker's share of it."""
@@ -129,21 +134,22 @@ class Tokens:
         return np.isin(np.arange(len(self)), order[2::3])
 
 
-def _response_columns(table: Table, categories: np.ndarray, taken: Sequence[str]) -> list[str]:
-    """A numeric column for each category, in the order of first appearance; or none."""
+def _response_columns(table: Table, categories: np.ndarray, taken: Sequence[str]) -> dict[str, str]:
+    """The numeric columns that are named after categories, by category, if most categories have one."""
     names = pd.unique(categories)
-    if not all(map(table.has, names)):
-        return []
-    columns = list(map(table.name, names))
-    return columns if len({*columns} & {*table.numeric_columns()} - {*taken}) == len(names) else []
+    columns = {table.name(name): name for name in names if table.has(name)}
+    free = {*table.numeric_columns()} - {*taken} if columns else set()
+    found = {name: column for column, name in columns.items() if column in free}
+    return found if len(found) > len(names) / 2 else {}
 
 
-def _counted(table: Table, columns: Sequence[str], categories: np.ndarray) -> np.ndarray | None:
-    if not columns:
+def _counted(table: Table, columns: Mapping[str, str], categories: np.ndarray) -> np.ndarray | None:
+    """The share of the counts that is each token's own category's. Without all the columns it is not known."""
+    if not columns or set(categories) - columns.keys():
         return None
-    counts = np.nan_to_num(np.stack([table.numbers(name) for name in columns], axis=1))
-    totals = counts.sum(1)
-    return counts[np.arange(len(counts)), pd.factorize(categories)[0]] / np.where(totals > 0, totals, np.nan)
+    counts = np.nan_to_num(np.stack([table.numbers(name) for name in columns.values()], axis=1))
+    totals, own = counts.sum(1), pd.Index(list(columns)).get_indexer(pd.Index(categories))
+    return counts[np.arange(len(counts)), own] / np.where(totals > 0, totals, np.nan)
 
 
 def _share_right(table: Table, column: str) -> np.ndarray:
