@@ -21,7 +21,7 @@ from examples.study import effort, run
 
 DURATION = 25  # the talker is given, so the fields need not wait for one to be identified
 LISTENERS = 20
-FIELDS = {
+FIELDS: dict[str, tuple[float, float] | dnf.Free] = {
     # From -10 to 10, the adjustment is the shift. Its two ends can scale that, or move every cue that is present.
     "stored shifts centre.span[0]": (-12, -3),
     "stored shifts centre.span[1]": (3, 12),
@@ -108,7 +108,7 @@ def study(steps: int) -> tuple[pd.DataFrame, dnf.Fit]:
         return -((start + change) ** 2) / (2 * variance * variances[:, None])
 
     # Bounds set the search's scale. Only a change of the layer can have bounds as tight as the fields' own.
-    free = FIELDS | {"learned.weights.values": dnf.Free(-3, 3, prior=prior), "bias.values": (-3, 3)}
+    free = FIELDS | {"learned.weights.values": dnf.Free(-3, 3, prior=prior), "bias.values": dnf.Free(-3, 3)}
     likelihood = dnf.Choices(dict(zip(VOWELS, VOWELS, strict=True)), activation="heard")
     data = dnf.Trials(table[~test], likelihood, DURATION, conditions=listener.inputs(tokens[~test]), repeats=1)
     result = dnf.fit(model, data, free, starts=1, steps=steps, learning_rate=0.005, errors=False)

@@ -101,7 +101,7 @@ def test_a_token_that_two_talkers_could_have_said_is_settled_by_the_speech_aroun
 
 def test_running_identification_is_the_whole_circuit_hearing_one_token_after_another(listener):
     tokens = TEST[np.random.default_rng(0).permutation(24)]
-    tokens = dataclasses.replace(tokens, values=tokens.values + [0.25, 0.1])  # so that it is often in doubt
+    tokens = dataclasses.replace(tokens, values=np.add(tokens.values, [0.25, 0.1]))  # so that it is often in doubt
     inputs = listener.inputs(tokens, given=False)
     phase = dnf.Phase(listener.duration, {path: path for path in inputs}, measure={"nodes": "talkers/output"})
     whole = dnf.Experiment([phase], inputs).outcome(listener.network)["nodes"][0]

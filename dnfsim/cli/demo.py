@@ -61,7 +61,7 @@ def run_demo(out: Path, seed: int, backend: Choice) -> Report:
     swept = sweep_accuracy(listener, sample[:100], _GRID, backend)
     click.echo("Fitting three field parameters from a poor start", err=True)
     mistuned = listener.set(_POOR_START)
-    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=100, backend=backend)
+    fitted = fit_transform(mistuned, sample[:24], _BOUNDS, steps=200, backend=backend)
     tuned = listener.set(fitted.estimates)
     before, after = (model.hear(test, identify="given", backend=backend).accuracy for model in (mistuned, tuned))
 
