@@ -107,7 +107,8 @@ def test_running_identification_is_the_whole_circuit_hearing_one_token_after_ano
     whole = dnf.Experiment([phase], inputs).outcome(listener.network)["nodes"][0]
     nodes = listener.hear(tokens, identify="running").talker_nodes
     assert ((nodes > 0.1) & (nodes < 0.9)).any()
-    np.testing.assert_allclose(nodes, whole, atol=0.01)
+    np.testing.assert_allclose(nodes, whole, atol=0.02)  # the nodes lag, where a peak is still widening
+    assert np.median(abs(nodes - whole).max(1)) < 1e-3
 
 
 def test_announced_blocks_are_heard_together_and_as_if_alone(listener):

@@ -41,7 +41,7 @@ IDENTIFYING = ("working memory", "long-term memory", "recent", "token ends")
 
 _NOISE_WIDTH = 0.3
 _TOLD_GAIN = 1e4  # outweighs any evidence
-_STEEP = 1e3
+_STEEP = 1e5
 
 
 def duration(with_context: bool) -> int:
