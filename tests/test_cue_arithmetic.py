@@ -137,7 +137,10 @@ def test_listeners_responses_are_no_cues_and_give_the_rmse(options):
 
 
 def test_responses_are_no_cues_even_if_a_category_has_no_column():
-    tokens = dnf.Tokens.from_table(TABLE.assign(sound=list("ssfx")), category="sound", talker="who", exclude=["right"])
+    with pytest.warns(dnf.DnfsimWarning, match="No column counts the response 'x'"):
+        tokens = dnf.Tokens.from_table(
+            TABLE.assign(sound=list("ssfx")), category="sound", talker="who", exclude=["right"]
+        )
     assert (tokens.cues, tokens.listeners) == (("hiss",), None)
 
 

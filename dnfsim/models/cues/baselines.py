@@ -10,6 +10,7 @@ from dnfsim.analysis.linear import Decoder
 from dnfsim.core.errors import DataError
 from dnfsim.models.cues import shifts
 from dnfsim.models.cues.classifier import log_shares, train_layer
+from dnfsim.models.cues.listener import require_one_of
 from dnfsim.models.cues.scores import Scores
 from dnfsim.models.cues.tokens import Tokens
 
@@ -31,6 +32,7 @@ def cue_baselines(train: Tokens, test: Tokens, rule: shifts.Rule = "residual") -
 
     With no shift for a talker who was not in training, a model that compensates answers as it does on raw cues.
     """
+    require_one_of(shifts.Rule, "rule", rule)
     if train.cues != test.cues or (train.contexts is None) != (test.contexts is None):
         raise DataError("The training and test tokens need the same cues, and a second context in both or neither.")
     centre, scale = train.centre_and_scale()

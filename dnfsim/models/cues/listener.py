@@ -84,8 +84,8 @@ class Listener:
         """
         if isinstance(compensate, str):
             raise ModelError(f"compensate is {compensate!r}. Give True or False, or name cues in uncompensated=.")
-        _require_one_of(Rule, "rule", rule)
-        _require_one_of(Memory, "kind of memory", memory)
+        require_one_of(Rule, "rule", rule)
+        require_one_of(Memory, "kind of memory", memory)
         # Numbered by first appearance, so that renaming changes nothing.
         talker_of, talkers = pd.factorize(pd.Index(tokens.talkers))
         category_of, categories = pd.factorize(pd.Index(tokens.categories))
@@ -189,7 +189,7 @@ class Listener:
             backend: As in `simulate`.
             progress: Whether to show a progress bar.
         """
-        _require_one_of(Identify, "way to identify", identify)
+        require_one_of(Identify, "way to identify", identify)
         if not len(tokens):
             raise DataError("There are no tokens to hear.")
         if blocks is not None and np.shape(blocks) != (len(tokens),):
@@ -225,6 +225,7 @@ class Listener:
         )
 
 
-def _require_one_of(choices: Any, what: str, choice: str) -> None:
+def require_one_of(choices: Any, what: str, choice: str) -> None:
+    """Raise unless the choice is among the values of a `Literal`."""
     if choice not in get_args(choices):
         raise ModelError(f"There is no {what} called {choice!r}. {suggestion(choice, get_args(choices))}")

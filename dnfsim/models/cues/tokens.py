@@ -1,13 +1,14 @@
 """Tokens of speech: cue values with a category and a talker."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dnfsim.core.errors import DataError, suggestion
+from dnfsim.core.errors import DataError, DnfsimWarning, suggestion
 from dnfsim.io.cells import Table, column_key
 from dnfsim.io.tables import as_table
 
@@ -145,7 +146,11 @@ def _response_columns(table: Table, categories: np.ndarray, taken: Sequence[str]
 
 def _counted(table: Table, columns: Mapping[str, str], categories: np.ndarray) -> np.ndarray | None:
     """The share of the counts that is each token's own category's. Without all the columns it is not known."""
-    if not columns or set(categories) - columns.keys():
+    if not columns:
+        return None
+    for name in (name for name in pd.unique(categories) if name not in columns):
+        message = f"No column counts the response {name!r}, as others do theirs, so listeners' accuracy is not known."
+        warnings.warn(message, DnfsimWarning, stacklevel=3)
         return None
     counts = np.nan_to_num(np.stack([table.numbers(name) for name in columns.values()], axis=1))
     totals, own = counts.sum(1), pd.Index(list(columns)).get_indexer(pd.Index(categories))
