@@ -81,14 +81,15 @@ def _effects(design: Any, values: np.ndarray, edges: np.ndarray, random: bool) -
     How many is the ratio of the residuals' variance to the effects', which are estimated in turn with them.
     """
     products, sums = design.T @ design, design.T @ values
+    real = products.diagonal()
     zeros = np.where(random & (np.arange(edges[-1]) >= edges[1]), 1.0, _NO_PULL)
     for _ in range(_ROUNDS if random else 1):
-        counts = products.diagonal() + zeros
+        counts = real + zeros
         effects = scipy.sparse.linalg.spsolve((products + scipy.sparse.diags(zeros)).tocsc(), sums)
-        freedom = len(values) - (products.diagonal() / counts).sum()
+        freedom = len(values) - (real / counts).sum()
         variance = ((values - design @ effects) ** 2).sum() / max(freedom, 1) + _LEAST_VARIANCE
         for own in map(slice, edges[1:-1], edges[2:]):
-            repeated = products.diagonal()[own] > 1  # one value cannot tell an effect from a residual
+            repeated = real[own] > 1  # one value cannot tell an effect from a residual
             spread = (effects[own] ** 2 + variance / counts[own]) @ repeated / max(repeated.sum(), 1)
             zeros[own] = variance / (spread + _NO_PULL)
     return effects, counts

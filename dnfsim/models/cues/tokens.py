@@ -148,9 +148,9 @@ def _counted(table: Table, columns: Mapping[str, str], categories: np.ndarray) -
     """The share of the counts that is each token's own category's. Without all the columns it is not known."""
     if not columns:
         return None
-    for name in (name for name in pd.unique(categories) if name not in columns):
-        message = f"No column counts the response {name!r}, as others do theirs, so listeners' accuracy is not known."
-        warnings.warn(message, DnfsimWarning, stacklevel=3)
+    if lacking := [name for name in pd.unique(categories) if name not in columns]:
+        cause = f"No column counts the response {lacking[0]!r}, as others do theirs"
+        warnings.warn(f"{cause}, so listeners' accuracy is not known.", DnfsimWarning, stacklevel=3)
         return None
     counts = np.nan_to_num(np.stack([table.numbers(name) for name in columns.values()], axis=1))
     totals, own = counts.sum(1), pd.Index(list(columns)).get_indexer(pd.Index(categories))
